@@ -1,0 +1,77 @@
+"""Random numbers as a function of where they are used, not of when."""
+
+import math
+import operator
+import sys
+
+import numpy as np
+
+_MASK = (1 << 64) - 1
+_GOLDEN_STEP = 0x9E3779B97F4A7C15
+
+
+def _mix(bits: int) -> int:
+    """The SplitMix64 finaliser."""
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK
+    return bits ^ bits >> 31
+
+
+class Draws:
+    """A stream of random numbers, named by a seed and a path such as (epoch, sample, step).
+
+    A NumPy generator takes longer to create than a small image takes to transform.
+    """
+
+    __slots__ = ("_drawn", "_key")
+
+    def __init__(self, seed: int) -> None:
+        self._key = operator.index(seed) & _MASK
+        self._drawn = 0
+
+    def child(self, *path: int) -> "Draws":
+        """An independent stream, the same however much has been drawn from this one."""
+        key = self._key
+        for number in path:
+            key = _mix((~key * 0xD1342543DE82EF95 + (int(number) + 1) * _GOLDEN_STEP) & _MASK)
+        return Draws(key)
+
+    def bits(self) -> int:
+        """64 random bits."""
+        self._drawn += 1
+        return _mix((self._key + self._drawn * _GOLDEN_STEP) & _MASK)
+
+    def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
+        return low + (high - low) * (self.bits() >> 11) * 2.0**-53
+
+    def integer(self, low: int, high: int) -> int:
+        """A whole number from `low` to `high`, both included."""
+        return low + (self.bits() * (high - low + 1) >> 64)
+
+    def chance(self, probability: float) -> bool:
+        return self.uniform() < probability
+
+    def normal(self, mean: float = 0.0, std: float = 1.0) -> float:
+        radius = math.sqrt(-2 * math.log(1 - self.uniform()))
+        return mean + std * radius * math.cos(self.uniform(0, math.tau))
+
+    def generator(self) -> "np.random.Generator":
+        """A NumPy generator seeded from this stream, for arrays and rarer distributions."""
+        return np.random.default_rng(self.bits())
+
+
+def resolve_seed(seed: int | None, output: str = "numpy") -> int:
+    """`seed`, or else a new one from the global generator that the user has seeded.
+
+    If NumPy's and torch's both are, it is that of the `output` library. torch seeds both in each
+    DataLoader worker, anew for each epoch.
+    """
+    if seed is not None:
+        return seed
+    torch = sys.modules.get("torch")
+    # Left alone, torch takes a seed from the system that is longer than those people choose.
+    if torch and torch.initial_seed() < 1 << 32:
+        numpy_is_seeded = np.random.mtrand.get_bit_generator().seed_seq is None
+        if output == "torch" or not numpy_is_seeded:
+            return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+    return int(np.random.random_sample() * 2.0**53)

@@ -1,0 +1,1 @@
+"""The back ends that execute plans. Importing any module below loads a compiler."""

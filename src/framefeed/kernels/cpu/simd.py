@@ -1,0 +1,375 @@
+"""Explicit vectors for Numba, on LLVM's generic vector types, so that no instruction set is named.
+
+Vectors take Python's arithmetic, comparison and bit operators, with another vector of their type
+or with a scalar. Lane counts are compile-time constants. Memory is a C-contiguous array, indexed
+as if flat, or a `pointer`; nothing checks bounds.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+
+# The float32 lanes that kernels work in: one register, or two on NEON and SSE.
+LANES = 16 if "+avx512f" in _FEATURES else 8
+
+_INT32 = ir.IntType(32)
+
+Vec = Any  # annotates a vector in a kernel
+Memory = Any  # annotates an array or a pointer
+
+
+class Vector(types.Type):
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element = element
+        self.lanes = lanes
+        super().__init__(f"Vector({element}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.element).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _instruction(define: Callable[..., Any]) -> Any:
+    """An intrinsic from a function of argument types that returns (result type, emitter).
+
+    The emitter takes Numba's context, an LLVM builder and the arguments' values.
+    """
+
+    def typer(typing_context: Any, *argument_types: Any) -> Any:
+        result, emit = define(*argument_types)
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value = emit(context, builder, *values)
+            return context.get_dummy_value() if result is types.none else value
+
+        return result(*argument_types), generate
+
+    # Numba reads the argument count from the signature, and folds *args into one tuple.
+    fixed_arity = [
+        lambda context, a: typer(context, a),
+        lambda context, a, b: typer(context, a, b),
+        lambda context, a, b, c: typer(context, a, b, c),
+        lambda context, a, b, c, d: typer(context, a, b, c, d),
+        lambda context, a, b, c, d, e: typer(context, a, b, c, d, e),
+        lambda context, a, b, c, d, e, f: typer(context, a, b, c, d, e, f),
+    ][define.__code__.co_argcount - 1]
+    fixed_arity.__name__, fixed_arity.__doc__ = define.__name__, define.__doc__
+    return intrinsic(prefer_literal=True)(fixed_arity)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: Sequence[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
+    return builder.shuffle_vector(first, second, mask)
+
+
+def _spread(builder: Any, scalar: Any, lanes: int) -> Any:
+    single = builder.insert_element(ir.VectorType(scalar.type, 1)(None), scalar, _INT32(0))
+    return _shuffle(builder, single, single, [0] * lanes)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    return _spread(builder, context.cast(builder, value, given, vector.element), vector.lanes)
+
+
+def _common_vector(*operands: Any) -> Vector:
+    (vector,) = {operand for operand in operands if isinstance(operand, Vector)}
+    return vector
+
+
+def _call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    """Call an LLVM intrinsic that is overloaded on the type of its last argument."""
+    vector = values[-1].type
+    element = vector.element.intrinsic_name
+    signature = ir.FunctionType(result, [value.type for value in values])
+    name = f"llvm.{name}.v{vector.count}{element}"
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, values, fastmath=["reassoc"] if "fadd" in name else [])
+
+
+# Memory
+
+
+def _element_address(context: Any, builder: Any, memory: Any, value: Any, index: Any) -> Any:
+    if isinstance(memory, types.Array):
+        value = context.make_array(memory)(context, builder, value).data
+    return builder.gep(value, [index])
+
+
+def _load(builder: Any, address: Any, vector_type: Any) -> Any:
+    return builder.load(builder.bitcast(address, vector_type.as_pointer()), align=1)
+
+
+def _store(builder: Any, address: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
+
+
+@_instruction
+def pointer(address: Any, element: Any) -> Any:
+    """Memory of `element`s, such as `np.uint8`, at an integer address."""
+    result = types.CPointer(element.instance_type)
+    return result, lambda context, builder, address, _: builder.inttoptr(
+        address, context.get_value_type(result)
+    )
+
+
+@_instruction
+def advance(memory: Any, index: Any) -> Any:
+    """A pointer to `memory[index]`. Unlike a slice, it does not keep an array alive."""
+    return types.CPointer(memory.dtype), lambda context, builder, value, index: _element_address(
+        context, builder, memory, value, index
+    )
+
+
+@_instruction
+def load(memory: Any, index: Any, lanes: Any) -> Any:
+    """`memory[index : index + lanes]`."""
+    result = Vector(memory.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, value: Any, index: Any, _: Any) -> Any:
+        address = _element_address(context, builder, memory, value, index)
+        return _load(builder, address, context.get_value_type(result))
+
+    return result, emit
+
+
+@_instruction
+def store(memory: Any, index: Any, vector: Any) -> Any:
+    """`memory[index : index + lanes] = vector`."""
+    if vector.element != memory.dtype:
+        raise TypeError(f"cannot store {vector} in {memory}")
+    return types.none, lambda context, builder, value, index, vector: _store(
+        builder, _element_address(context, builder, memory, value, index), vector
+    )
+
+
+@_instruction
+def gather(memory: Any, indices: Any) -> Any:
+    """`memory[indices]`, for a vector of int32 indices."""
+    result = Vector(memory.dtype, indices.lanes)
+
+    def emit(context: Any, builder: Any, value: Any, indices: Any) -> Any:
+        gathered = context.get_value_type(result)(None)
+        for lane in map(_INT32, range(result.lanes)):
+            index = builder.extract_element(indices, lane)
+            element = builder.load(_element_address(context, builder, memory, value, index))
+            gathered = builder.insert_element(gathered, element, lane)
+        return gathered
+
+    return result, emit
+
+
+@_instruction
+def transpose_tile(source: Any, source_stride: Any, target: Any, target_stride: Any) -> Any:
+    """Transpose LANES x LANES elements from one pointer to another. Strides count elements."""
+
+    def emit(context: Any, builder: Any, *values: Any) -> None:
+        def row(base: Any, stride: Any, number: int) -> Any:
+            return builder.gep(base, [builder.mul(stride, stride.type(number))])
+
+        vector = context.get_value_type(Vector(source.dtype, LANES))
+        rows = [_load(builder, row(values[0], values[1], y), vector) for y in range(LANES)]
+        # Each round swaps the off-diagonal blocks of one size.
+        for block in (1 << bit for bit in range(LANES.bit_length() - 1)):
+            upper = [x - block + LANES if x & block else x for x in range(LANES)]
+            lower = [x + LANES if x & block else x + block for x in range(LANES)]
+            for y in range(LANES):
+                if not y & block:
+                    pair = rows[y], rows[y + block]
+                    rows[y] = _shuffle(builder, *pair, upper)
+                    rows[y + block] = _shuffle(builder, *pair, lower)
+        for y in range(LANES):
+            _store(builder, row(values[2], values[3], y), rows[y])
+
+    return types.none, emit
+
+
+# Making and rearranging vectors
+
+
+@_instruction
+def splat(scalar: Any, lanes: Any) -> Any:
+    """A vector of the scalar's type with that value in every lane."""
+    result = Vector(types.unliteral(scalar), lanes.literal_value)
+    return result, lambda context, builder, value, _: _spread(builder, value, result.lanes)
+
+
+@_instruction
+def iota(lanes: Any) -> Any:
+    """0, 1, 2, ... as int32."""
+    count = lanes.literal_value
+    constant = ir.Constant(ir.VectorType(_INT32, count), list(range(count)))
+    return Vector(types.int32, count), lambda context, builder, _: constant
+
+
+def shuffler(lanes: Sequence[int]) -> Any:
+    """An instruction that picks these lanes from two vectors laid end to end."""
+
+    @_instruction
+    def shuffle(first: Any, second: Any) -> Any:
+        result = Vector(_common_vector(first, second).element, len(lanes))
+        return result, lambda context, builder, a, b: _shuffle(builder, a, b, lanes)
+
+    return shuffle
+
+
+@_instruction
+def lane(vector: Any, index: Any) -> Any:
+    """One lane, as a scalar."""
+    return vector.element, lambda context, builder, value, at: builder.extract_element(value, at)
+
+
+@_instruction
+def cast(vector: Any, element: Any) -> Any:
+    """Convert each lane as C does: floats truncate and must fit, and integers wrap."""
+    source, result = vector.element, Vector(element.instance_type, vector.lanes)
+
+    def emit(context: Any, builder: Any, value: Any, _: Any) -> Any:
+        target = context.get_value_type(result)
+        if source == result.element:
+            return value
+        if isinstance(source, types.Float):
+            return builder.fptosi(value, target)
+        signed = getattr(source, "signed", False)
+        if isinstance(result.element, types.Float):
+            return builder.sitofp(value, target) if signed else builder.uitofp(value, target)
+        if value.type.element.width > target.element.width:
+            return builder.trunc(value, target)
+        return builder.sext(value, target) if signed else builder.zext(value, target)
+
+    return result, emit
+
+
+@_instruction
+def reinterpret(vector: Any, element: Any) -> Any:
+    """The same bits as lanes of another type."""
+    lanes = vector.lanes * vector.element.bitwidth // element.instance_type.bitwidth
+    result = Vector(element.instance_type, lanes)
+    return result, lambda context, builder, value, _: builder.bitcast(
+        value, context.get_value_type(result)
+    )
+
+
+# Arithmetic
+
+
+def _define_lanewise(function: Any, emit: Callable[..., Any], gives_mask: bool = False) -> None:
+    """Teach Numba a function of two vectors, or of a vector and a scalar."""
+
+    def result_type(left: Any, right: Any) -> Any:
+        vectors = {operand for operand in (left, right) if isinstance(operand, Vector)}
+        if len(vectors) != 1:
+            return None
+        (vector,) = vectors
+        return Vector(types.boolean, vector.lanes) if gives_mask else vector
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = _common_vector(*signature.args)
+        a = _as_vector(context, builder, values[0], signature.args[0], vector)
+        b = _as_vector(context, builder, values[1], signature.args[1], vector)
+        return emit(builder, vector.element, a, b)
+
+    type_callable(function)(lambda context: result_type)
+    for operands in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+        lower_builtin(function, *operands)(generate)
+
+
+def _arithmetic(for_floats: str, for_signed: str, for_unsigned: str = "") -> Callable[..., Any]:
+    def emit(builder: Any, element: Any, a: Any, b: Any) -> Any:
+        if isinstance(element, types.Float):
+            return getattr(builder, for_floats)(a, b, flags=["contract"])  # allows multiply-add
+        unsigned = for_unsigned and not element.signed
+        return getattr(builder, for_unsigned if unsigned else for_signed)(a, b)
+
+    return emit
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def emit(builder: Any, element: Any, a: Any, b: Any) -> Any:
+        if isinstance(element, types.Float):
+            return builder.fcmp_ordered(symbol, a, b)
+        return (builder.icmp_signed if element.signed else builder.icmp_unsigned)(symbol, a, b)
+
+    return emit
+
+
+def _extreme(symbol: str) -> Callable[..., Any]:
+    compare = _comparison(symbol)
+    return lambda builder, element, a, b: builder.select(compare(builder, element, a, b), a, b)
+
+
+def minimum(a: Vec, b: Vec) -> Vec:
+    """The lesser in each lane, or `b` where either is NaN."""
+
+
+def maximum(a: Vec, b: Vec) -> Vec:
+    """The greater in each lane, or `b` where either is NaN."""
+
+
+for _name, _instructions in {
+    "add": ("fadd", "add"),
+    "sub": ("fsub", "sub"),
+    "mul": ("fmul", "mul"),
+    "truediv": ("fdiv", ""),
+    "and_": ("", "and_"),
+    "or_": ("", "or_"),
+    "xor": ("", "xor"),
+    "lshift": ("", "shl"),
+    "rshift": ("", "ashr", "lshr"),
+}.items():
+    _define_lanewise(getattr(operator, _name), _arithmetic(*_instructions))
+    _define_lanewise(getattr(operator, f"i{_name.rstrip('_')}"), _arithmetic(*_instructions))
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    _define_lanewise(getattr(operator, _name), _comparison(_symbol), gives_mask=True)
+_define_lanewise(minimum, _extreme("<"))
+_define_lanewise(maximum, _extreme(">"))
+
+
+@_instruction
+def where(mask: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose lane by lane. One of the choices may be a scalar."""
+    vector = _common_vector(if_true, if_false)
+    return vector, lambda context, builder, mask, a, b: builder.select(
+        mask,
+        _as_vector(context, builder, a, if_true, vector),
+        _as_vector(context, builder, b, if_false, vector),
+    )
+
+
+def _float_function(name: str) -> Any:
+    @_instruction
+    def function(vector: Any) -> Any:
+        return vector, lambda context, builder, value: _call_llvm(builder, name, value.type, value)
+
+    return function
+
+
+floor = _float_function("floor")
+rint = _float_function("rint")
+sqrt = _float_function("sqrt")
+absolute = _float_function("fabs")
+
+
+@_instruction
+def total(vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, value: Any) -> Any:
+        element = value.type.element
+        if isinstance(vector.element, types.Float):
+            return _call_llvm(builder, "vector.reduce.fadd", element, element(-0.0), value)
+        return _call_llvm(builder, "vector.reduce.add", element, value)
+
+    return vector.element, emit

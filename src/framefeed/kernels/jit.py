@@ -1,0 +1,108 @@
+"""How framefeed compiles with Numba: fixed signatures, no GIL, and a cache that cannot go stale."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, cached_property, update_wrapper
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PACKAGES = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^from (framefeed[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def routine(function: Function) -> Function:
+    """A function for kernels to call. Calling it from Python would crash."""
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+
+
+def inline(function: Function) -> Function:
+    """A routine that is expanded in each of its callers."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    return cast(Function, numba.njit(function, **options))
+
+
+def kernel(*argument_types: Any) -> Callable[[Function], Function]:
+    """A function for Python to call, compiled on first use for these Numba types alone.
+
+    Arguments are converted without a check, which takes longer than a small kernel does: callers
+    must pass arrays of the declared dtype, rank and contiguity. Read-only arrays are accepted.
+    """
+
+    def decorate(function: Function) -> Function:
+        return cast(Function, Kernel(function, argument_types))
+
+    return decorate
+
+
+class Kernel:
+    def __init__(self, function: Callable[..., Any], argument_types: tuple[Any, ...]) -> None:
+        self.function = function
+        self.argument_types = argument_types
+        update_wrapper(self, function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+    @cached_property
+    def compiled(self) -> Callable[..., Any]:
+        with global_compiler_lock:
+            return self._dispatcher.compile(self.argument_types)
+
+    @cached_property
+    def _dispatcher(self) -> Any:
+        dispatcher = numba.njit(self.function, **_OPTIONS)
+        with suppress(RuntimeError):  # No folder is writable: compile in each process.
+            dispatcher._cache = _ImportAwareCache(self.function)
+        return dispatcher
+
+
+class _ImportAwareCache(FunctionCache):
+    """Numba's own cache misses changes to the files that a kernel imports its routines from."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return super()._index_key(signature, codegen), _source_digest(self._py_func.__module__)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(Exception):  # A damaged entry can fail in any way; compile it again.
+            return super().load_overload(signature, context)
+        with suppress(OSError):
+            self.flush()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # A full disk costs the next process time, nothing more.
+            super().save_overload(signature, compiled)
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """A hash of a module's source and that of every framefeed module that it imports."""
+    sources: dict[str, str] = {}
+    pending = [module]
+    while pending:
+        name = pending.pop()
+        path = _PACKAGES.joinpath(*name.split(".")).with_suffix(".py")
+        if name not in sources and path.is_file():
+            sources[name] = path.read_text(encoding="utf-8")
+            for parent, imported in _IMPORT.findall(sources[name]):
+                pending += [parent, *(f"{parent}.{word}" for word in re.findall(r"\w+", imported))]
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
+
+
+if hasattr(os, "register_at_fork"):
+    # A child forked in the middle of a compilation would inherit a lock that nobody releases.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock._lock._at_fork_reinit,
+    )

@@ -1,0 +1,1 @@
+"""Reading one file, or a list of items, through a transform."""
