@@ -1,0 +1,277 @@
+"""The kinds of storage behind a `File`: local, remote, in memory, and a caller's file object."""
+
+import io
+import os
+import re
+import stat
+import threading
+from typing import IO, Any, Protocol
+from weakref import WeakValueDictionary
+
+_URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
+_CHAINED_URL = re.compile(r"::[A-Za-z][\w+.-]+://")
+
+
+class Handle(Protocol):
+    """Open storage. It has no position, so nothing can disturb one."""
+
+    @property
+    def size(self) -> int: ...
+
+    def read(self, start: int, size: int) -> bytes: ...
+
+    def close(self) -> None: ...
+
+
+class Store:
+    """Storage that can be opened any number of times."""
+
+    __slots__ = ()
+
+    def open(self) -> Handle:
+        raise NotImplementedError
+
+    def read(self, span: range | None) -> bytes:
+        handle = self.open()
+        try:
+            if span is None:
+                return handle.read(0, handle.size)
+            return handle.read(span.start, max(0, min(span.stop, handle.size) - span.start))
+        finally:
+            handle.close()
+
+    def stamp(self) -> str | None:
+        return None
+
+
+def is_url(location: str) -> bool:
+    """Whether `location` is for fsspec. All else is a plain path, whatever characters it has."""
+    return "://" in location and _URL.match(location) is not None
+
+
+def filesystem(url: str) -> tuple[Any, str]:
+    """The fsspec file system of `url`, and the path within it. Ask again after a fork."""
+    from fsspec.core import url_to_fs
+
+    if "::" in url and not _CHAINED_URL.search(url):  # part of a name, which fsspec would split
+        return url_to_fs(url.partition("::")[0])[0], url
+    return url_to_fs(url)
+
+
+def at(location: str) -> Store:
+    return Remote(location) if is_url(location) else Local(location)
+
+
+def around(stream: IO[bytes]) -> Store:
+    if isinstance(stream, io.BytesIO):
+        return Memory(stream.getvalue())
+    if not (hasattr(stream, "seek") and getattr(stream, "seekable", lambda: True)()):
+        return Memory(stream.read())
+    # One wrapper for each object, so that all of its readers take the same lock.
+    with _streams_lock:
+        return _streams.setdefault(id(stream), Stream(stream))
+
+
+class Local(Store):
+    __slots__ = ("path",)
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def open(self) -> Handle:
+        return _Descriptor(os.open(self.path, _OPEN_FLAGS))
+
+    def stamp(self) -> str:
+        status = os.stat(self.path)
+        return (
+            f"{os.path.abspath(self.path)!a} {status.st_ino} {status.st_size} "
+            f"{status.st_mtime_ns} {status.st_ctime_ns}"
+        )
+
+
+# Without O_NONBLOCK, opening a named pipe would wait for a writer.
+_OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK
+
+
+class _Descriptor:
+    """Reads with pread, since a fork shares the position of a descriptor."""
+
+    __slots__ = ("_descriptor", "size")
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            os.close(descriptor)
+            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or device"
+            raise OSError(f"it is {kind}, not a file")
+        self.size = status.st_size
+
+    def read(self, start: int, size: int) -> bytes:
+        data = os.pread(self._descriptor, size, start)
+        while len(data) < size:  # one call stops at 2 GiB
+            if not (more := os.pread(self._descriptor, size - len(data), start + len(data))):
+                break
+            data += more
+        return data
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+class Memory(Store):
+    __slots__ = ("_data",)
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def open(self) -> Handle:
+        return _Block(self._data)
+
+
+class _Block:
+    __slots__ = ("_data", "size")
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self.size = len(data)
+
+    def read(self, start: int, size: int) -> bytes:
+        return self._data[start : start + size]
+
+    def close(self) -> None:
+        pass
+
+
+class Stream(Store):
+    """A caller's seekable file object, which is never closed here. It pickles as its bytes."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._lock = threading.Lock()
+        self._process = os.getpid()
+        # A gzip file or an archive's member has a descriptor too, but of other bytes.
+        self._on_disk = type(getattr(stream, "raw", stream)) is io.FileIO
+
+    def open(self) -> Handle:
+        if self._on_disk:
+            self._stream.flush()
+            return _Descriptor(os.dup(self._stream.fileno()))
+        return _StreamHandle(self)
+
+    def length(self) -> int:
+        with self._exclusive():
+            self._stream.seek(0, os.SEEK_END)
+            return self._stream.tell()
+
+    def fetch(self, start: int, size: int) -> bytes:
+        data = b""
+        with self._exclusive():
+            self._stream.seek(start)
+            while len(data) < size and (more := self._stream.read(size - len(data))):
+                data += more
+        return data
+
+    def _exclusive(self) -> threading.Lock:
+        if os.getpid() != self._process:
+            raise OSError(
+                "this file object would share its position with the process that opened it; "
+                "pass its path, URL or bytes instead"
+            )
+        return self._lock
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Memory, (self.read(None),)
+
+
+class _StreamHandle:
+    def __init__(self, store: Stream) -> None:
+        self._store = store
+        self.size = store.length()
+
+    def read(self, start: int, size: int) -> bytes:
+        return self._store.fetch(start, size)
+
+    def close(self) -> None:
+        pass
+
+
+_streams: WeakValueDictionary[int, Stream] = WeakValueDictionary()
+_streams_lock = threading.Lock()
+
+
+def _forget_streams() -> None:
+    global _streams_lock
+    _streams.clear()
+    _streams_lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget_streams)
+
+
+class Remote(Store):
+    __slots__ = ("url",)
+
+    # What file systems call the fields that change with a file's content, in lower case.
+    _VERSIONS = frozenset(
+        {"etag", "generation", "mtime", "lastmodified", "last-modified", "last_modified", "created"}
+    )
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    def open(self) -> Handle:
+        size = self._info().get("size")
+        return _Block(self.read(None)) if size is None else _ReadAhead(self, size)
+
+    def read(self, span: range | None) -> bytes:
+        if span is None:
+            system, path = filesystem(self.url)
+            return system.cat_file(path)
+        start, data = self.fetch(span) if span else (0, b"")
+        return data[span.start - start : span.stop - start]
+
+    def fetch(self, span: range) -> tuple[int, bytes]:
+        """Bytes that cover `span`, and where they start: some servers always send all."""
+        system, path = filesystem(self.url)
+        data = system.cat_file(path, start=span.start, end=span.stop)
+        return (0 if len(data) > len(span) else span.start), data
+
+    def stamp(self) -> str | None:
+        info = self._info()
+        versions = [str(info[key]) for key in sorted(info) if key.lower() in self._VERSIONS]
+        return f"{self.url!a} {info.get('size')} {versions!a}" if versions else None
+
+    def _info(self) -> dict[str, Any]:
+        system, path = filesystem(self.url)
+        system.invalidate_cache(path)
+        return system.info(path)
+
+
+class _ReadAhead:
+    """Few requests for a long run of reads, and few wasted bytes for scattered ones."""
+
+    _SMALLEST = 1 << 17
+    _LARGEST = 1 << 23
+
+    def __init__(self, store: Remote, size: int) -> None:
+        self._store = store
+        self._start = 0
+        self._block = b""
+        self.size = size
+
+    def read(self, start: int, size: int) -> bytes:
+        offset = start - self._start
+        data = self._block[offset : offset + size] if offset >= 0 else b""
+        if len(data) == size:
+            return data
+        start, size = start + len(data), size - len(data)
+        continues = start == self._start + len(self._block)
+        ahead = min(2 * len(self._block), self._LARGEST) if continues else 0
+        stop = min(start + max(size, ahead, self._SMALLEST), self.size)
+        self._start, self._block = self._store.fetch(range(start, stop))
+        offset = start - self._start
+        return data + self._block[offset : offset + size]
+
+    def close(self) -> None:
+        self._block = b""
