@@ -1,0 +1,88 @@
+"""Plain JPEGs through libjpeg-turbo: only the rows that are needed, at only the size needed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import simplejpeg
+
+from framefeed.ceilings import limits
+from framefeed.decode.image import exif, markers
+from framefeed.errors import MediaError
+from framefeed.picture import Encoding, Header, Need, Picture, Plane, Sink
+
+_FORMS = {1: ("GRAY", Encoding("y")), 3: ("RGB", Encoding("rgb"))}
+
+# libjpeg's warnings, after which it makes up the pixels that it lacks.
+_CUT = "Premature end of JPEG file"
+_DAMAGED = ("premature end of data segment", "bad Huffman code", "instead of RST")
+_ROWS_LEFT_OVER = "extraneous bytes before marker 0xd9"
+
+# Each 8x8 block takes a bit at the very least; the rest allows for odd subsampling.
+_MOST_PIXELS_PER_BYTE = 2048
+
+
+class Jpeg:
+    __slots__ = ("_data", "_layout", "_name", "header")
+
+    def __init__(self, name: str, data: bytes, layout: markers.Layout, orient: bool) -> None:
+        limits.check_frame(name, layout.height, layout.width)
+        if layout.height * layout.width > _MOST_PIXELS_PER_BYTE * len(data):
+            raise MediaError(name, "the JPEG is cut short")
+        orientation = exif.orientation(layout.exif) if orient and layout.exif else exif.UPRIGHT
+        self.header = Header(None, layout.height, layout.width, orientation=orientation)
+        self._name = name
+        self._data = data
+        self._layout = layout
+
+    def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
+        picture = self._decode(need)
+        if picture is not None:
+            sink(0, picture)
+            return
+
+        from framefeed.decode.image.pillow import PillowImage
+
+        PillowImage(self._name, self._data, orient=False).read(frames, need, sink)
+
+    def _decode(self, need: Need) -> Picture | None:
+        """None if simplejpeg refuses the file for an oddity that may be harmless."""
+        layout = self._layout
+        reduction = _reduction(need)
+        # Chroma is interpolated from the next row, and reduced rows lie across the need's edges.
+        margin = 2 * reduction - 1
+        data, top, bottom = markers.keep_rows(
+            self._data, layout, max(need.top - margin, 0), need.bottom + margin
+        )
+        height, width = -((top - bottom) // reduction), -(-layout.width // reduction)
+        pixels = np.empty((height, width, layout.components), np.uint8)
+        colorspace, encoding = _FORMS[layout.components]
+        try:
+            simplejpeg.decode_jpeg(
+                data, colorspace, min_height=height, min_width=width, buffer=pixels
+            )
+        except ValueError as error:
+            complaint = str(error)
+            if not (layout.top_down and complaint.endswith(_ROWS_LEFT_OVER)):
+                self._raise_if_damaged(complaint)
+                return None
+        return Picture(
+            (Plane.of(pixels),), pixels, encoding, None, reduction, (top // reduction, 0)
+        )
+
+    def _raise_if_damaged(self, complaint: str) -> None:
+        if _CUT in complaint:
+            raise MediaError(self._name, "the JPEG is cut short") from None
+        if any(sign in complaint for sign in _DAMAGED):
+            raise MediaError(self._name, f"the JPEG is damaged ({complaint})") from None
+
+
+def _reduction(need: Need) -> int:
+    """The most that the decoder may shrink by, for a mean error under one level after resizing."""
+    if need.shrink < 4:
+        return 1
+    output_side = min(need.bottom - need.top, need.right - need.left) / need.shrink
+    if output_side < 8:
+        return 1
+    # A small output packs more detail into each pixel, so it leaves more to the exact filter.
+    left_to_filter = 2 if output_side >= 200 else 3
+    return next((factor for factor in (8, 4, 2) if factor * left_to_filter <= need.shrink), 1)
