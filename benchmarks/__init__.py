@@ -1,0 +1,1 @@
+"""framefeed against its peers, side by side. Run with `make bench MEDIA=folder`."""

@@ -1,0 +1,71 @@
+"""Run the rows, printing each result as it comes, and write them all as Markdown and JSON."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+
+from benchmarks import report, rows
+from benchmarks.harness import ROWS, Bench, Case, Figure, Timing, measure
+
+
+def main() -> None:
+    for module in pkgutil.iter_modules(rows.__path__):
+        importlib.import_module(f"{rows.__name__}.{module.name}")
+    options = _options()
+    options.output.mkdir(parents=True, exist_ok=True)
+    results: list[tuple[str, Timing | Figure]] = []
+    broken = []
+    with tempfile.TemporaryDirectory(prefix="framefeed-bench-") as scratch:
+        bench = Bench(options.media.resolve(), Path(scratch), options.threads, options.rounds)
+        for name in options.rows:
+            start = time.perf_counter()
+            try:
+                for result in _results(name, bench, options.case):
+                    results.append((name, result))
+                    print(report.line(name, result), flush=True)
+            except Exception:
+                traceback.print_exc()
+                broken.append(name)
+            print(f"{name} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
+            (options.output / "results.md").write_text(report.markdown(bench, results))
+            (options.output / "results.json").write_text(report.as_json(bench, results))
+    print(f"\n{report.markdown(bench, results)}\nWritten to {options.output}")
+    if broken:
+        sys.exit(f"These rows did not finish: {', '.join(broken)}")
+
+
+def _results(name: str, bench: Bench, wanted: str) -> Iterator[Timing | Figure]:
+    for item in ROWS[name](bench):
+        if wanted in item.name:
+            yield measure(item, bench.rounds) if isinstance(item, Case) else item
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("media", type=Path, help="holds photos/, videos/, image-formats/, flow/")
+    parser.add_argument("rows", nargs="*", help=f"names or patterns, of: {', '.join(ROWS)}")
+    parser.add_argument("--case", default="", help="only the cases with this in their names")
+    parser.add_argument("--rounds", type=int, default=5, help="1 for a quick check")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--output", type=Path, default=Path("build/bench"))
+    options = parser.parse_args()
+    if not options.media.is_dir():
+        parser.error(f"{options.media} is not a folder")
+    chosen = []
+    for pattern in " ".join(options.rows or ["*"]).replace(",", " ").split():
+        if not (matches := [name for name in ROWS if fnmatch(name, pattern)]):
+            parser.error(f"no row is named {pattern}; the rows are {', '.join(ROWS)}")
+        chosen += matches
+    options.rows = list(dict.fromkeys(chosen))
+    return options
+
+
+if __name__ == "__main__":
+    main()
