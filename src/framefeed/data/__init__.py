@@ -1,0 +1,1 @@
+"""Datasets, and loading them in batches."""

@@ -1,0 +1,186 @@
+"""WebDataset shards: tar files whose members are read in place, by offset."""
+
+import glob
+import io
+import json
+import re
+import tarfile
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate, groupby
+from typing import IO, Any, NamedTuple
+
+from framefeed.data.columns import Column, Texts
+from framefeed.data.folders import SUFFIXES, Kind, is_hidden
+from framefeed.data.listing import Listing, labelled
+from framefeed.decode.files import File
+from framefeed.decode.stores import filesystem, is_url
+from framefeed.errors import MediaError
+from framefeed.threads import parallel_map
+
+_COMPRESSED = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
+_BRACES = re.compile(r"\{([0-9]+)\.\.([0-9]+)\}|\{([^{}]*,[^{}]*)\}")
+_MOST_SHARDS = 1_000_000
+_LABEL = "cls"
+_LONGEST_LABEL = 1024
+
+
+class _Member(NamedTuple):
+    key: str  # its name up to the first dot of the last part; a sample's members share it
+    extension: str  # the rest
+    start: int
+    size: int
+
+
+def is_shard(location: str) -> bool:
+    name = location.partition("?")[0] if location.startswith("http") else location
+    return name.lower().endswith((".tar", *_COMPRESSED))
+
+
+def expand(pattern: str) -> list[str]:
+    """The shards that `train-{000..127}.tar`, `{a,b}.tar` or `train-*.tar` stands for."""
+    if braces := _BRACES.search(pattern):
+        first, last, choices = braces.groups()
+        if choices is None and not 0 <= int(last) - int(first) < _MOST_SHARDS:
+            raise ValueError(f"{pattern}: {braces[0]} must span 1 to {_MOST_SHARDS:,} shards")
+        parts = (
+            choices.split(",")
+            if choices is not None
+            else [str(number).zfill(len(first)) for number in range(int(first), int(last) + 1)]
+        )
+        before, after = pattern[: braces.start()], pattern[braces.end() :]
+        return [shard for part in parts for shard in expand(before + part + after)]
+    if "*" not in pattern:
+        return [pattern]
+    if is_url(pattern):
+        system, path = filesystem(pattern)
+        shards = [system.unstrip_protocol(name) for name in system.glob(path)]
+    else:
+        shards = glob.glob(glob.escape(pattern).replace("[*]", "*"), recursive=True)
+    if not shards:
+        raise FileNotFoundError(f"no shard matches {pattern}")
+    return sorted(shards)
+
+
+def read_shards(locations: Sequence[str], kind: Kind, classes: Sequence[Any] | None) -> Listing:
+    """List the samples of tar files from their members' headers."""
+    files = _Members(parallel_map(partial(_Shard, kind=kind), locations))
+    columns: dict[str, Column] = {
+        "label": Texts(label for shard in files.shards for label in shard.labels)
+    }
+    return labelled(files, columns, classes, lambda row: files[row].name)
+
+
+class _Shard:
+    """Where each sample's members lie in one tar file."""
+
+    def __init__(self, location: str, kind: Kind) -> None:
+        if location.lower().endswith(_COMPRESSED):
+            raise ValueError(
+                f"{location} is compressed, so it cannot be read by offset; decompress it to a "
+                "plain .tar, which is hardly larger since media is compressed already"
+            )
+        self.file = File.of(location)
+        self.labels = Texts()
+        # The members of all samples in turn, each sample's media first.
+        self._names = Texts()
+        self._starts, self._sizes = array("q"), array("q")
+        self._firsts = array("q", [0])
+        with self.file.open() as reader:
+            stream = io.BufferedReader(reader)
+            members = _read_members(stream, reader.size, location)
+            for _, sample in groupby(members, lambda member: member.key):
+                self._add(list(sample), kind, stream)
+
+    def _add(self, members: list[_Member], kind: Kind, stream: IO[bytes]) -> None:
+        media = [m for m in members if f".{m.extension}".lower().endswith(SUFFIXES[kind])]
+        if not media:
+            return
+        main = min(media, key=lambda member: member.extension.count("."))  # a.png, not a.mask.png
+        label, kept = "", [main]
+        for member in members:
+            if member.extension == _LABEL:
+                stream.seek(member.start)
+                text = stream.read(min(member.size, _LONGEST_LABEL))
+                label = text.decode(errors="replace").strip()
+            elif member is not main:
+                kept.append(member)
+        self.labels.extend([label])
+        self._names.extend(f"{member.key}.{member.extension}" for member in kept)
+        self._starts.extend(member.start for member in kept)
+        self._sizes.extend(member.size for member in kept)
+        self._firsts.append(len(self._starts))
+
+    def media(self, row: int) -> File:
+        return self._member(self._firsts[row])
+
+    def attachments(self, row: int) -> dict[str, Any]:
+        return {
+            (extension := _split(self._names[number])[1]): _decode(self._member(number), extension)
+            for number in range(self._firsts[row] + 1, self._firsts[row + 1])
+        }
+
+    def _member(self, number: int) -> File:
+        return self.file.part(self._starts[number], self._sizes[number], self._names[number])
+
+
+class _Members:
+    """The samples of several shards, as one run of rows."""
+
+    def __init__(self, shards: list[_Shard]) -> None:
+        self.shards = shards
+        self._firsts = list(accumulate((len(shard.labels) for shard in shards), initial=0))
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def __getitem__(self, row: int) -> File:
+        number = bisect_right(self._firsts, row) - 1
+        return self.shards[number].media(row - self._firsts[number])
+
+    def attachments(self, row: int) -> dict[str, Any]:
+        number = bisect_right(self._firsts, row) - 1
+        return self.shards[number].attachments(row - self._firsts[number])
+
+
+def _read_members(stream: IO[bytes], size: int, location: str) -> Iterator[_Member]:
+    """The visible, regular files of a tar file."""
+    try:
+        archive = tarfile.TarFile(fileobj=stream)
+        reached = -1
+        while info := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]
+            if info.offset <= reached or info.size < 0:
+                raise tarfile.ReadError("its headers loop")
+            reached = info.offset
+            name = info.name.removeprefix("./")
+            if info.isreg() and not info.issparse() and not is_hidden(name):
+                yield _Member(*_split(name), info.offset_data, min(info.size, size))
+        # tarfile takes a damaged or missing header for the end, which would lose samples silently.
+        stream.seek(archive.offset)
+        if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError(f"there is no header at byte {archive.offset:,}")
+    except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
+        raise MediaError(location, f"not a tar file, or damaged or cut short: {error}") from None
+
+
+def _split(name: str) -> tuple[str, str]:
+    folder, slash, base = name.rpartition("/")
+    stem, _, extension = base.partition(".")
+    return folder + slash + stem, extension
+
+
+def _decode(file: File, extension: str) -> Any:
+    """Text and JSON are parsed. All else stays bytes; a pickle, above all, is never loaded."""
+    data = file.read()
+    try:
+        match extension.rpartition(".")[2].lower():
+            case "txt" | "text":
+                return data.decode("utf-8-sig")
+            case "json":
+                return json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise MediaError(file.name, str(error)) from None
+    return data
