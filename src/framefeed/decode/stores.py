@@ -8,6 +8,8 @@ import threading
 from typing import IO, Any, Protocol
 from weakref import WeakValueDictionary
 
+from framefeed.ceilings import limits
+
 _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 _CHAINED_URL = re.compile(r"::[A-Za-z][\w+.-]+://")
 
@@ -34,9 +36,11 @@ class Store:
     def read(self, span: range | None) -> bytes:
         handle = self.open()
         try:
-            if span is None:
-                return handle.read(0, handle.size)
-            return handle.read(span.start, max(0, min(span.stop, handle.size) - span.start))
+            start, stop = (0, handle.size) if span is None else (span.start, span.stop)
+            size = max(0, min(stop, handle.size) - start)
+            if size > limits.output_bytes:
+                raise OSError(f"its {size:,} bytes are over framefeed.limits.output_bytes")
+            return handle.read(start, size)
         finally:
             handle.close()
 

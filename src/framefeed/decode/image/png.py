@@ -5,6 +5,7 @@ from PIL import Image
 from framefeed.picture import Encoding, Picture, Plane
 
 _COMPONENTS = {"gray": "y", "ya8": "ya", "rgb24": "rgb", "rgba": "rgba"}
+_END_CHUNK = b"\0\0\0\0IEND"
 _FEWEST_PIXELS = 64 * 64  # to repay starting a decoder
 
 
@@ -26,8 +27,10 @@ def decode(data: bytes, size: tuple[int, int]) -> Picture | None:
     decoder = av.VideoCodecContext.create("png", "r")
     decoder.thread_count = 1
     decoder.options = {"err_detect": "explode", "max_pixels": str((size[0] + 64) * size[1])}
-    packet = av.Packet(len(data))  # unlike Packet(data), this has the padding that FFmpeg reads
-    packet.update(data)
+    # FFmpeg takes the end chunk's word that no rows are missing; without one, it counts them.
+    chunks = memoryview(data)[: max(data.find(_END_CHUNK), 1)]
+    packet = av.Packet(len(chunks))  # unlike Packet(chunks), this has the padding that FFmpeg reads
+    packet.update(chunks)
     try:
         (frame,) = decoder.decode(packet)
     except (av.FFmpegError, ValueError):

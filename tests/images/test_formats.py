@@ -1,0 +1,188 @@
+import io
+import struct
+import sys
+import warnings
+import zlib
+
+import av
+import numpy as np
+import pillow_heif
+import pytest
+from PIL import Image, ImageOps
+
+from framefeed.ceilings import limits
+from framefeed.decode.image import open_image
+from framefeed.errors import MediaError
+from tests.images.pictures import encoded, photo, picture_of, pillow_rgb, rgb_of
+
+PHOTO = photo(70, 93)
+MODES = {
+    "PNG": ["1", "L", "LA", "P", "RGB", "RGBA"],
+    "JPEG": ["L", "RGB", "CMYK"],
+    "WEBP": ["RGB", "RGBA"],
+    "AVIF": ["RGB", "RGBA"],
+    "TIFF": ["1", "L", "P", "RGB", "RGBA", "CMYK"],
+    "GIF": ["L", "P"],
+    "BMP": ["1", "P", "RGB"],
+    "PPM": ["L", "RGB"],
+    "JPEG2000": ["RGB"],
+    "QOI": ["RGBA"],
+    "TGA": ["RGB"],
+}
+CASES = [(kind, mode) for kind, modes in MODES.items() for mode in modes]
+
+
+def sample(kind, mode, **options):
+    image = PHOTO.convert(mode)
+    if mode.endswith("A"):
+        image.putalpha(photo(70, 93, seed=1).convert("L"))
+    return encoded(image, kind, **options)
+
+
+def decoded(file, **options):
+    """The pixels as displayed."""
+    source = open_image(file, **options)
+    pixels, orientation = rgb_of(picture_of(source)), source.header.orientation
+    assert pixels.shape == (source.header.height, source.header.width, 3)
+    if orientation.transpose:
+        pixels = pixels.swapaxes(0, 1)
+    return pixels[:: -1 if orientation.flip_vertical else 1, :: 1 - 2 * orientation.flip_horizontal]
+
+
+def heic(image):
+    stream = io.BytesIO()
+    pillow_heif.from_pillow(image).save(stream, quality=95, enc_params={"preset": "ultrafast"})
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(("kind", "mode"), CASES)
+def test_pixels_are_pillows_whatever_the_name(tmp_path, kind, mode):
+    data = sample(kind, mode)
+    (tmp_path / "image.JPG").write_bytes(data)
+    assert np.array_equal(decoded(tmp_path / "image.JPG"), pillow_rgb(data))
+
+
+@pytest.mark.parametrize(("kind", "mode"), CASES)
+def test_a_cut_file_is_an_error(kind, mode):
+    data = sample(kind, mode)
+    for size in (0, 1, 9, 30, len(data) // 3, len(data) * 9 // 10):
+        with pytest.raises(MediaError), warnings.catch_warnings(action="ignore"):
+            decoded(data[:size])
+
+
+def chunk(kind, body):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+
+@pytest.mark.parametrize("ending", [b"", chunk(b"IEND", b"")])
+def test_a_png_cut_between_chunks_is_an_error(ending):
+    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in np.asarray(PHOTO)))
+    start = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", struct.pack(">IIBBBBB", 93, 70, 8, 2, 0, 0, 0))
+    start += chunk(b"IDAT", rows[:5000])
+    whole = start + chunk(b"IDAT", rows[5000:]) + chunk(b"IEND", b"")
+    assert np.array_equal(decoded(whole), PHOTO)
+    with pytest.raises(MediaError):
+        decoded(start + ending)
+
+
+@pytest.mark.parametrize(
+    ("mode", "key"), [("P", bytes(range(200))), ("L", 120), ("RGB", (1, 2, 3))]
+)
+def test_a_transparent_colour_is_kept_without_a_warning(mode, key):
+    with warnings.catch_warnings(action="error"):
+        pixels = decoded(sample("PNG", mode, transparency=key))
+    assert np.array_equal(pixels, PHOTO.convert(mode).convert("RGB"))
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "TIFF"])
+def test_an_animation_gives_its_first_frame(kind):
+    data = encoded(PHOTO, kind, save_all=True, append_images=[ImageOps.invert(PHOTO)])
+    assert np.array_equal(decoded(data), pillow_rgb(data))
+
+
+@pytest.mark.parametrize(
+    ("kind", "order"), [("PNG", "<"), ("TIFF", "<"), ("TIFF", ">"), ("PPM", "<"), ("JPEG2000", "<")]
+)
+def test_deep_grey_is_scaled_not_clipped(kind, order):
+    values = np.linspace(0, 65535, 70 * 93).reshape(70, 93).astype(f"{order}u2")
+    pixels = decoded(encoded(Image.fromarray(values), kind))
+    assert np.allclose(pixels, values[..., None] / 257)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_values_with_no_set_range_are_refused(dtype):
+    with pytest.raises(MediaError, match="scale it yourself"):
+        open_image(encoded(Image.fromarray(np.ones((4, 4), dtype)), "TIFF"))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+@pytest.mark.parametrize("number", range(10))
+def test_orientation(kind, number):
+    if kind == "AVIF" and not 1 <= number <= 8:
+        pytest.skip("AVIF cannot hold an invalid orientation")
+    tags = Image.Exif()
+    tags.endian = "<>"[number % 2]
+    tags[0x010F], tags[0x0112] = "maker", number
+    stored = pillow_rgb(encoded(PHOTO, kind))
+    upright = Image.fromarray(stored)
+    upright.getexif()[0x0112] = number
+    data = encoded(PHOTO, kind, exif=tags.tobytes())
+    assert np.array_equal(decoded(data), ImageOps.exif_transpose(upright))
+    assert np.array_equal(decoded(data, orient=False), stored)
+
+
+@pytest.mark.parametrize("tags", [b"", b"II*\0\xff\xff\xff\xff", b"MM\0*\0\0\0\x08\xff\xff", b"?"])
+def test_damaged_exif_counts_as_upright(tags):
+    data = encoded(PHOTO, exif=b"Exif\0\0" + tags)
+    assert np.array_equal(decoded(data), pillow_rgb(encoded(PHOTO)))
+
+
+def test_heic(monkeypatch):
+    data = heic(PHOTO)
+    assert np.abs(decoded(data) - np.asarray(PHOTO)).mean() < 4
+    with pytest.raises(MediaError, match="cut short"):
+        decoded(data[: len(data) // 2])
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(MediaError, match="'heif' extra"):
+        open_image(data)
+
+
+@pytest.mark.parametrize("data", [encoded(PHOTO, "EPS"), b"<html>Not found</html>", bytes(999)])
+def test_other_content_is_refused(data):
+    with pytest.raises(MediaError, match="not an image"):
+        open_image(data)
+
+
+def test_limits_apply_before_decoding(monkeypatch):
+    files = [sample("PNG", "RGB"), heic(PHOTO)]
+    monkeypatch.setattr(limits, "frame_pixels", 1000)
+    for data in files:
+        with pytest.raises(MediaError, match="frame_pixels"):
+            open_image(data)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    with pytest.raises(MediaError, match="MAX_IMAGE_PIXELS"):
+        open_image(files[0])
+
+
+def test_a_source_can_be_read_again():
+    source = open_image(sample("BMP", "RGB"))
+    assert all(np.array_equal(rgb_of(picture_of(source)), PHOTO) for _ in range(2))
+
+
+def test_real_files(media):
+    paths = [*media.glob("image-formats/*/*"), *media.glob("photos/*")]
+    assert paths
+    for path in paths:
+        is_heic = path.suffix == ".heic"
+        image = pillow_heif.open_heif(path).to_pillow() if is_heic else Image.open(path)
+        upright = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I;16"):
+            expected = np.asarray(upright)[..., None] / 257
+        else:
+            expected = np.asarray(upright.convert("RGBA"))[..., :3]
+        assert np.abs(decoded(path) - expected).max() <= (1 if is_heic else 1e-6), path
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+def test_an_ordinary_png_takes_the_faster_decoder(mode):
+    assert isinstance(picture_of(open_image(sample("PNG", mode))).owner, av.VideoFrame)
