@@ -1,1 +1,35 @@
 """Image and video files to model-ready batches."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from framefeed.ceilings import limits
+from framefeed.errors import MediaError
+
+if TYPE_CHECKING:
+    from framefeed.readers.apply import apply
+    from framefeed.readers.image import read_image
+
+# Each name is imported on first use, so that a program loads only the libraries it needs.
+_MODULES = {
+    "apply": "readers.apply",
+    "read_image": "readers.image",
+}
+
+__all__ = [
+    "MediaError",
+    "apply",
+    "limits",
+    "read_image",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -3,6 +3,9 @@
 import math
 import operator
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -60,6 +63,19 @@ class Draws:
         return np.random.default_rng(self.bits())
 
 
+_seed_source: ContextVar[Draws | None] = ContextVar("framefeed_seeds", default=None)
+
+
+@contextmanager
+def seeds_from(draws: Draws) -> Iterator[None]:
+    """Seed this thread's unseeded calls from `draws`, as a loader does for a user's dataset."""
+    token = _seed_source.set(draws)
+    try:
+        yield
+    finally:
+        _seed_source.reset(token)
+
+
 def resolve_seed(seed: int | None, output: str = "numpy") -> int:
     """`seed`, or else a new one from the global generator that the user has seeded.
 
@@ -68,6 +84,8 @@ def resolve_seed(seed: int | None, output: str = "numpy") -> int:
     """
     if seed is not None:
         return seed
+    if source := _seed_source.get():
+        return source.bits()
     torch = sys.modules.get("torch")
     # Left alone, torch takes a seed from the system that is longer than those people choose.
     if torch and torch.initial_seed() < 1 << 32:

@@ -4,10 +4,8 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -57,35 +55,25 @@ def parallel_map(
 
     results: list[Any] = [None] * len(items)
     positions = iter(range(len(items)))
-    failed = threading.Event()
+    errors: list[BaseException] = []
 
     def work() -> None:
-        with allow_threads(allowed // workers):
-            try:
+        try:
+            with allow_threads(allowed // workers):
                 for position in positions:
-                    if failed.is_set():
+                    if errors:
                         return
                     results[position] = function(items[position])
-            except BaseException:
-                failed.set()
-                raise
+        except BaseException as error:
+            errors.append(error)
 
-    helpers = [_pool().submit(work) for _ in range(workers - 1)]
-    try:
-        work()
-    finally:
-        # The caller works too, so a busy pool delays nobody: helpers yet to start are cancelled.
-        errors = [helper.exception() for helper in helpers if not helper.cancel()]
-    for error in errors:
-        if error is not None:
-            raise error
+    # Threads start afresh for each call, so none is left idle or lost in a fork.
+    helpers = [threading.Thread(target=work, name="framefeed") for _ in range(workers - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]
     return results
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(64, core_count()), thread_name_prefix="framefeed-pool")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -5,6 +5,7 @@ or with a scalar. Lane counts are compile-time constants. Memory is a C-contiguo
 as if flat, or a `pointer`; nothing checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -134,6 +135,12 @@ def advance(memory: Any, index: Any) -> Any:
 
 
 @_instruction
+def keep_alive(array: Any) -> Any:
+    """Count as a use of an array, so that Numba does not free it under a pointer before here."""
+    return types.none, lambda context, builder, value: None
+
+
+@_instruction
 def load(memory: Any, index: Any, lanes: Any) -> Any:
     """`memory[index : index + lanes]`."""
     result = Vector(memory.dtype, lanes.literal_value)
@@ -169,6 +176,56 @@ def gather(memory: Any, indices: Any) -> Any:
         return gathered
 
     return result, emit
+
+
+def _load_runs(builder: Any, addresses: Sequence[Any], run_type: Any) -> Any:
+    """A power of two of short vectors, laid end to end."""
+    runs = [_load(builder, address, run_type) for address in addresses]
+    while len(runs) > 1:
+        both = range(2 * runs[0].type.count)
+        runs = [_shuffle(builder, a, b, both) for a, b in zip(runs[::2], runs[1::2], strict=True)]
+    return runs[0]
+
+
+@_instruction
+def gather_pairs(memory: Any, indices: Any) -> Any:
+    """`memory[i], memory[i + 1]` for each i in a vector of int32 indices, at one load a pair."""
+
+    def emit(context: Any, builder: Any, value: Any, vector: Any) -> Any:
+        starts = [builder.extract_element(vector, _INT32(lane)) for lane in range(indices.lanes)]
+        addresses = [_element_address(context, builder, memory, value, at) for at in starts]
+        return _load_runs(builder, addresses, context.get_value_type(Vector(memory.dtype, 2)))
+
+    return Vector(memory.dtype, 2 * indices.lanes), emit
+
+
+def _row_addresses(builder: Any, corner: Any, stride: Any, rows: int) -> list[Any]:
+    return [builder.gep(corner, [builder.mul(stride, stride.type(y))]) for y in range(rows)]
+
+
+@_instruction
+def load_square(corner: Any, stride: Any, side: Any) -> Any:
+    """The `side` x `side` elements at a pointer, row after row in one vector."""
+    row = Vector(corner.dtype, side.literal_value)
+    return Vector(
+        row.element, row.lanes**2
+    ), lambda context, builder, corner, stride, _: _load_runs(
+        builder, _row_addresses(builder, corner, stride, row.lanes), context.get_value_type(row)
+    )
+
+
+@_instruction
+def store_square(corner: Any, stride: Any, square: Any) -> Any:
+    """The reverse of `load_square`."""
+    side = math.isqrt(square.lanes)
+
+    def emit(context: Any, builder: Any, corner: Any, stride: Any, value: Any) -> None:
+        for y, address in enumerate(_row_addresses(builder, corner, stride, side)):
+            _store(
+                builder, address, _shuffle(builder, value, value, range(y * side, (y + 1) * side))
+            )
+
+    return types.none, emit
 
 
 @_instruction

@@ -1,0 +1,116 @@
+"""Layouts, and the passage between NumPy, torch and JAX. Neither of the last two is imported
+until a caller asks for its arrays."""
+
+import sys
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+
+from framefeed.dtypes import Dtype
+
+Array = Any
+Output = Literal["numpy", "torch", "jax"]
+
+# Inside framefeed every array is viewed with its axes in this order.
+AXES = "tchw"
+
+
+def check_output(output: str) -> None:
+    if output not in ("numpy", "torch", "jax"):
+        raise ValueError(f'output must be "numpy", "torch" or "jax", not {output!r}')
+
+
+@cache
+def resolve_layout(layout: str | None, output: str, clip: bool) -> str:
+    """The order of a result's axes. A clip's layout also serves single frames, without its `t`."""
+    check_output(output)
+    if layout is None:
+        layout = "cthw" if output == "torch" else "thwc"
+    order = layout.lower() if clip else layout.lower().replace("t", "", 1)
+    letters = "thwc" if clip else "hwc"
+    if sorted(order) != sorted(letters):
+        raise ValueError(f"layout= must order the letters of {letters!r}, not be {layout!r}")
+    return order
+
+
+def library_of(value: Any) -> Output | None:
+    """Whose array this is, or None if it is not one."""
+    if isinstance(value, np.ndarray):
+        return "numpy"
+    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
+    if torch and isinstance(value, torch.Tensor):
+        return "torch"
+    if jax and isinstance(value, jax.Array):
+        return "jax"
+    return None
+
+
+def layout_of(shape: tuple[int, ...], library: Output, layout: str | None) -> str:
+    """The order of a given array's axes, checked against its shape."""
+    if len(shape) == 2 and layout in (None, "hw", "wh"):
+        return layout or "hw"
+    if len(shape) not in (3, 4):
+        raise ValueError(
+            f"an array of shape {shape} is neither an image nor a clip: "
+            "expected 2, 3 or 4 axes, in the order of layout="
+        )
+    if layout is not None and len(layout) != len(shape):
+        raise ValueError(f"an array of shape {shape} cannot have layout={layout!r}")
+    if layout is not None and sorted(layout) == sorted("thw"):
+        return layout
+    order = resolve_layout(layout, library, clip=len(shape) == 4)
+    channels, height, width = (shape[order.index(axis)] for axis in "chw")
+    if channels > 4 and (layout is None or (channels > 16 and min(height, width) <= 4)):
+        raise ValueError(
+            f"read as {order!r}, an array of shape {shape} has {channels} channels; "
+            "name the order of its axes with layout="
+        )
+    return order
+
+
+def stored_pixels(array: Array, library: Output) -> tuple[np.ndarray, Dtype]:
+    """A caller's array as NumPy storage, without a copy. Only float64 is converted."""
+    if library == "torch" and array.requires_grad:
+        raise ValueError("framefeed's transforms have no gradients: pass tensor.detach()")
+    name = str(array.dtype) if library == "torch" else array.dtype.name
+    dtype = _pixel_dtype(name)
+    if library == "torch":
+        bits = dtype is Dtype.BFLOAT16
+        array = (array.view(sys.modules["torch"].int16) if bits else array).numpy()
+    elif dtype is Dtype.BFLOAT16:
+        array = np.asarray(array).view(np.int16)
+    return np.asarray(array, dtype.storage), dtype
+
+
+@cache
+def _pixel_dtype(name: str) -> Dtype:
+    return Dtype.FLOAT32 if name.endswith("float64") else Dtype.parse(name)
+
+
+def export(storage: np.ndarray, dtype: Dtype, output: Output) -> Array:
+    """Hand NumPy storage to the caller as an array of the `output` library."""
+    if output == "torch":
+        import torch
+
+        tensor = torch.from_numpy(storage)
+        return tensor.view(torch.bfloat16) if dtype is Dtype.BFLOAT16 else tensor
+    if output == "jax":
+        import jax
+
+        return jax.device_put(storage.view(jax.numpy.dtype(str(dtype))))
+    if dtype is Dtype.BFLOAT16:
+        raise ValueError('NumPy has no bfloat16: use float16, or output="torch" or "jax"')
+    return storage
+
+
+def as_tchw(array: np.ndarray, layout: str) -> np.ndarray:
+    """A view with the four axes in framefeed's order."""
+    new_axes, order = _way_to_tchw(layout)
+    return array[new_axes].transpose(order)
+
+
+@cache
+def _way_to_tchw(layout: str) -> tuple[tuple[None, ...], tuple[int, ...]]:
+    missing = "".join(axis for axis in AXES if axis not in layout)
+    return (None,) * len(missing), tuple((missing + layout).index(axis) for axis in AXES)

@@ -1,0 +1,201 @@
+"""Running stages that may share their inputs.
+
+Demands travel from the results back to the sources, narrowing to the frames and pixels that
+matter. Each source is then read once, and its frames flow forward a few at a time, so that no
+intermediate clip is ever whole in memory.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
+
+from framefeed.arrays import Array
+from framefeed.dtypes import Dtype
+from framefeed.execute.stages import as_displayed, draw, picture_of, target_of
+from framefeed.picture import Need, Picture, Source
+from framefeed.plan.job import Backend
+from framefeed.plan.nodes import Node, Stage, Step, Stored, union_of
+from framefeed.threads import parallel_map
+
+# Takes a picture, and where in it each frame that it holds is. It may hold frames not asked for.
+Receiver = Callable[[Picture, dict[int, int]], None]
+
+
+class Demand(NamedTuple):
+    frames: Collection[int]
+    need: Need
+    receive: Receiver
+
+
+class Graph:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._demands: dict[int, tuple[Node, list[Demand]]] = {}
+
+    def write(self, stage: Stage, pixels: Array) -> None:
+        """Have `run` fill a (T, C, H, W) array with the result of a stage."""
+        backend = self._backend
+        target = target_of(backend, pixels, stage, stage.dtype)
+        uses = _uses(stage, range(len(stage.frames)))
+
+        def receive(picture: Picture, slots: dict[int, int]) -> None:
+            frames = [(slots[at], frame, frame) for at in slots for frame in uses.get(at, ())]
+            if frames:
+                draw(backend, stage, picture, frames, target)
+
+        self._ask(stage.input, Demand(uses, _need_of(stage), receive))
+
+    def run(self) -> None:
+        # A node is served after all that use it, so that their demands are one.
+        tasks = []
+        while self._demands:
+            several = len(self._demands) > 1
+            key = max(self._demands, key=self._depth) if several else next(iter(self._demands))
+            node, demands = self._demands.pop(key)
+            if task := self._serve(node, _merged(demands)):
+                tasks.append(task)
+        for task in reversed(tasks):
+            task()
+
+    def _ask(self, node: Node, demand: Demand) -> None:
+        if demand.frames:
+            self._demands.setdefault(id(node), (node, []))[1].append(demand)
+
+    def _depth(self, key: int) -> int:
+        node, depth = self._demands[key][0], 0
+        while isinstance(node, Stage | Step):
+            node, depth = node.input, depth + 1
+        return depth
+
+    def _serve(self, node: Node, demand: Demand) -> Callable[[], None] | None:
+        """Pass a demand on to the node's input, or return the task that starts its frames."""
+        if isinstance(node, Stored):
+            return lambda: self._stream(node.pixels, node.header.dtype, demand)
+        if isinstance(node, Stage):
+            top, bottom, left, right, _ = demand.need
+            part = node.crop(top, left, bottom - top, right - left)
+            self._compute(part, Dtype.FLOAT32, demand.frames, self._sender(demand, (top, left)))
+            return None
+        if not isinstance(node, Step):
+            return lambda: self._decode(node, demand)
+        if node.operation.framewise:
+            send = self._sender(demand, (0, 0))
+            self._compute(
+                node.input,
+                node.input.dtype,
+                demand.frames,
+                lambda pixels, _, frames: send(
+                    self._operate(node, pixels), node.header.dtype, frames
+                ),
+            )
+            return None
+        given = node.input
+        whole = self._backend.empty((len(given.frames), given.channels, *given.size), given.dtype)
+        self.write(given, whole)
+        return lambda: self._stream(self._operate(node, whole), node.header.dtype, demand)
+
+    def _sender(
+        self, demand: Demand, origin: tuple[int, int]
+    ) -> Callable[[Array, Dtype, list[int]], None]:
+        def send(pixels: Array, dtype: Dtype, frames: list[int]) -> None:
+            slots = {frame: slot for slot, frame in enumerate(frames)}
+            demand.receive(picture_of(self._backend, pixels, dtype, origin), slots)
+
+        return send
+
+    def _compute(
+        self,
+        stage: Stage,
+        dtype: Dtype,
+        wanted: Collection[int],
+        send: Callable[[Array, Dtype, list[int]], None],
+    ) -> None:
+        """Send on some frames of a stage, in planar arrays, as their input arrives."""
+        backend = self._backend
+        uses = _uses(stage, wanted)
+        shape = stage.channels, *stage.size
+        keeps_pixels = stage.keeps_pixels
+
+        def receive(picture: Picture, slots: dict[int, int]) -> None:
+            pairs = [(slots[at], frame) for at in slots for frame in uses.get(at, ())]
+            if not pairs:
+                return
+            pixels = _unchanged(picture, shape, dtype, pairs) if keeps_pixels else None
+            if pixels is None:
+                pixels = backend.empty((len(pairs), *shape), dtype)
+                frames = [(slot, frame, place) for place, (slot, frame) in enumerate(pairs)]
+                draw(backend, stage, picture, frames, target_of(backend, pixels, stage, dtype))
+            send(pixels, dtype, [frame for _, frame in pairs])
+
+        self._ask(stage.input, Demand(uses, _need_of(stage), receive))
+
+    def _operate(self, step: Step, pixels: Array) -> Array:
+        frames, height, width, channels, dtype = step.header[:5]
+        count = len(pixels) if step.operation.framewise or frames is None else frames
+        result = self._backend.empty((count, channels, height, width), dtype)
+        self._backend.apply(step.operation, pixels, result)
+        return result
+
+    def _stream(self, pixels: Array, dtype: Dtype, demand: Demand) -> None:
+        picture = picture_of(self._backend, pixels, dtype)
+        _, channels, height, width = pixels.shape
+        frames = sorted(demand.frames)
+        size = max(self._backend.chunk_bytes // (channels * height * width), 1)
+        chunks = [
+            {at: at for at in frames[first : first + size]} for first in range(0, len(frames), size)
+        ]
+        if len(chunks) == 1:
+            demand.receive(picture, chunks[0])
+        else:
+            parallel_map(lambda slots: demand.receive(picture, slots), chunks)
+
+    def _decode(self, source: Source, demand: Demand) -> None:
+        def sink(frame: int, picture: Picture) -> None:
+            if picture.encoding.hdr or picture.coded_size:
+                size = source.header.height, source.header.width
+                picture = as_displayed(self._backend, picture, size, demand.need)
+            demand.receive(picture, {frame: 0})
+
+        source.read(sorted(demand.frames), demand.need, sink)
+
+
+def _uses(stage: Stage, frames: Iterable[int]) -> dict[int, list[int]]:
+    """For each input frame, which of these frames of the stage are made from it."""
+    uses: dict[int, list[int]] = {}
+    for frame in frames:
+        uses.setdefault(stage.frames[frame], []).append(frame)
+    return uses
+
+
+def _need_of(stage: Stage) -> Need:
+    need = stage.need()
+    # A stage that is all border reads nothing, but still waits for each frame.
+    return need if need.top < need.bottom and need.left < need.right else Need(0, 1, 0, 1)
+
+
+def _merged(demands: list[Demand]) -> Demand:
+    if len(demands) == 1:
+        return demands[0]
+
+    def receive(picture: Picture, slots: dict[int, int]) -> None:
+        for demand in demands:
+            demand.receive(picture, slots)
+
+    frames = {frame for demand in demands for frame in demand.frames}
+    return Demand(frames, union_of([demand.need for demand in demands]), receive)
+
+
+def _unchanged(
+    picture: Picture, shape: tuple[int, ...], dtype: Dtype, pairs: list[tuple[int, int]]
+) -> Array | None:
+    """The array behind a picture, if a slice of it is already these frames in planar form."""
+    plane, first = picture.planes[0], pairs[0][0]
+    planar = plane.channels == 1 and plane.row_stride == plane.width * dtype.storage.itemsize
+    if (
+        planar
+        and plane.dtype is dtype
+        and not picture.encoding.components
+        and tuple(getattr(picture.owner, "shape", ())[1:]) == shape
+        and all(slot == first + place for place, (slot, _) in enumerate(pairs))
+    ):
+        return picture.owner[first : first + len(pairs)]  # type: ignore[index]
+    return None

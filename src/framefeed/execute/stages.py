@@ -1,0 +1,107 @@
+"""Turning a stage and a picture into jobs for a back end."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from framefeed.arrays import Array
+from framefeed.dtypes import Dtype
+from framefeed.picture import Need, Picture, Plane
+from framefeed.plan.axis import Axis, Filter
+from framefeed.plan.color import to_rgb
+from framefeed.plan.job import Backend, Job, Target
+from framefeed.plan.nodes import Stage
+
+
+def target_of(backend: Backend, pixels: Array, stage: Stage, dtype: Dtype) -> Target:
+    """Where a stage writes to fill a (T, C, H, W) array."""
+    address, (frame, channel, row, column) = backend.locate(pixels)
+    if stage.transpose:
+        row, column = column, row
+    return Target(address, dtype, stage.channels, frame, channel, row, column)
+
+
+def picture_of(
+    backend: Backend, pixels: Array, dtype: Dtype, origin: tuple[int, int] = (0, 0)
+) -> Picture:
+    """A (T, C, H, W) array as planes, copied only if its rows are neither packed nor planar."""
+    address, (frame, channel, row, column) = backend.locate(pixels)
+    _, channels, height, width = pixels.shape
+    item = dtype.storage.itemsize
+    if column == item or width == 1:
+        starts = [address + number * channel for number in range(channels)]
+        planes = tuple([Plane(start, height, width, 1, row, dtype, frame) for start in starts])
+    elif channel == item and column == channels * item:
+        planes = (Plane(address, height, width, channels, row, dtype, frame),)
+    else:
+        dense = backend.empty(tuple(pixels.shape), dtype)
+        dense[...] = pixels
+        return picture_of(backend, dense, dtype, origin)
+    return Picture(planes, pixels, origin=origin)
+
+
+def draw(
+    backend: Backend,
+    stage: Stage,
+    picture: Picture,
+    frames: Sequence[tuple[int, int, int]],
+    target: Target,
+) -> None:
+    """Write frames, each given by its places in the picture, the stage and the target."""
+    if stage.padding:
+        _draw_border(backend, stage, [(0, place) for _, _, place in frames], target)
+        target = target.moved(stage.padding.top, stage.padding.left)
+    rows, columns = stage.views[0]
+    if not (rows.count and columns.count):
+        return
+    color = to_rgb(picture.encoding) + stage.color
+    if len(stage.views) == 1:
+        pairs = [(slot, place) for slot, _, place in frames]
+        backend.run(Job(picture, rows, columns, color, target, pairs))
+    else:
+        for slot, frame, place in frames:
+            backend.run(Job(picture, *stage.views[frame], color, target, [(slot, place)]))
+
+
+def _draw_border(
+    backend: Backend, stage: Stage, frames: list[tuple[int, int]], target: Target
+) -> None:
+    """Each side is a job on a picture of one colour, so the fill takes the later colour steps."""
+    assert stage.padding
+    top, bottom, left, right, fill, skipped_steps = stage.padding
+    height, width = (axis.count for axis in stage.views[0])
+    full_width = left + width + right
+    row = np.empty((len(fill), full_width), np.float32)
+    row.T[:] = fill
+    start, (stride, _) = row.ctypes.data, row.strides
+    planes = tuple(
+        Plane(start + channel * stride, max(top, bottom, height), full_width, 1, 0, Dtype.FLOAT32)
+        for channel in range(len(fill))
+    )
+    for y, x, side_height, side_width in (
+        (0, 0, top, full_width),
+        (top + height, 0, bottom, full_width),
+        (top, 0, height, left),
+        (top, left + width, height, right),
+    ):
+        if side_height and side_width:
+            rows, columns = Axis.window(0, side_height), Axis.window(0, side_width)
+            color = stage.color[skipped_steps:]
+            backend.run(Job(Picture(planes, row), rows, columns, color, target.moved(y, x), frames))
+
+
+def as_displayed(backend: Backend, picture: Picture, size: tuple[int, int], need: Need) -> Picture:
+    """The needed part of a frame that is HDR or of the wrong size, as RGB of the right `size`.
+
+    Neither conversion can trade places with a stage's resize, so they get a pass of their own.
+    """
+    height, width = picture.coded_size or size
+    rows = Axis.window(0, height).resize(size[0], Filter.BILINEAR, True)
+    columns = Axis.window(0, width).resize(size[1], Filter.BILINEAR, True)
+    rows = rows.crop(need.top, need.bottom - need.top)
+    columns = columns.crop(need.left, need.right - need.left)
+    pixels = backend.empty((1, 3, rows.count, columns.count), Dtype.FLOAT32)
+    address, strides = backend.locate(pixels)
+    target = Target(address, Dtype.FLOAT32, 3, *strides)
+    backend.run(Job(picture, rows, columns, to_rgb(picture.encoding), target, [(0, 0)]))
+    return picture_of(backend, pixels, Dtype.FLOAT32, (need.top, need.left))

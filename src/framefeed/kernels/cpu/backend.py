@@ -1,0 +1,78 @@
+"""The CPU back end."""
+
+from functools import singledispatch
+from itertools import pairwise
+from time import perf_counter
+
+import numpy as np
+
+from framefeed import memory
+from framefeed.dtypes import Dtype
+from framefeed.kernels.color_program import assemble
+from framefeed.kernels.cpu.fused import PLANE, run_job
+from framefeed.plan.job import Job
+from framefeed.plan.nodes import Operation
+from framefeed.threads import parallel_map, thread_count
+
+_PIXELS_WORTH_SPLITTING = 1 << 20
+
+
+@singledispatch
+def apply_operation(operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
+    """Execute an operation. Each kind registers its own function."""
+    raise NotImplementedError(f"the CPU back end has no {type(operation).__name__}")
+
+
+class CpuBackend:
+    chunk_bytes = 1 << 21
+    seconds = 0.0
+
+    def empty(self, shape: tuple[int, ...], dtype: Dtype) -> np.ndarray:
+        return memory.empty(shape, dtype.storage)
+
+    def locate(self, array: np.ndarray) -> tuple[int, tuple[int, ...]]:
+        return array.__array_interface__["data"][0], array.strides
+
+    def run(self, job: Job) -> None:
+        started = perf_counter()
+        rows, columns = job.rows, job.columns
+        pixels = rows.length * columns.length + rows.count * columns.count
+        if pixels > _PIXELS_WORTH_SPLITTING:
+            parallel_map(_run, _bands(job, min(thread_count(), rows.count)))
+        else:
+            _run(job)
+        self._count_time(started)
+
+    def apply(self, operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
+        started = perf_counter()
+        apply_operation(operation, source, target)
+        self._count_time(started)
+
+    def _count_time(self, started: float) -> None:
+        elapsed = perf_counter() - started
+        self.seconds += elapsed
+
+
+def _bands(job: Job, count: int) -> list[Job]:
+    bounds = [job.rows.count * band // count for band in range(count + 1)]
+    return [
+        job._replace(rows=job.rows.crop(top, bottom - top), target=job.target.moved(top, 0))
+        for top, bottom in pairwise(bounds)
+    ]
+
+
+def _run(job: Job) -> None:
+    picture = job.picture
+    planes, encoding = picture.planes, picture.encoding
+    run_job(
+        np.array(list(planes), PLANE),
+        job.rows,
+        job.columns,
+        picture.origin,
+        picture.reduction,
+        encoding.subsampling,
+        encoding.siting,
+        assemble(job.color, sum([plane.channels for plane in planes])),
+        job.target,
+        np.array(job.frames, np.int64),
+    )

@@ -1,0 +1,162 @@
+"""Moving runs of values between memory of any pixel type and float32 scratch.
+
+No access passes the end of a run in the pixels' memory: its last vector overlaps the one before,
+and a run shorter than a vector goes value by value. Scratch is padded, so it needs no such care.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from framefeed.dtypes import Dtype
+from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.simd import LANES, Memory, Vec
+from framefeed.kernels.jit import inline, routine
+
+WIDE = 4 * LANES  # enough independent sums to hide the latency of a multiply-add
+ITEM_BYTES = tuple(dtype.storage.itemsize for dtype in Dtype)
+
+# Halves are converted with integer arithmetic, since not every x86 has instructions for them.
+_REBIAS = np.float32(2.0**112)  # from the exponent bias of float16 to that of float32
+_FLOAT32_INFINITY = 0x7F800000
+
+
+@inline
+def _from_float16(bits: Vec) -> Vec:
+    magnitude = (bits & 0x7FFF) << 13
+    finite = simd.reinterpret(simd.reinterpret(magnitude, np.float32) * _REBIAS, np.int32)
+    value = simd.where(magnitude >= 0x7C00 << 13, magnitude | _FLOAT32_INFINITY, finite)
+    return simd.reinterpret(value | (bits & 0x8000) << 16, np.float32)
+
+
+@inline
+def _to_float16(values: Vec) -> Vec:
+    bits = simd.reinterpret(values, np.int32)
+    magnitude = bits & 0x7FFFFFFF
+    normal = (magnitude - (112 << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13  # ties to even
+    # Adding 0.5 leaves a subnormal half's bits, rounded, at the bottom of the mantissa.
+    subnormal = simd.reinterpret(simd.absolute(values) + 0.5, np.int32) - (126 << 23)
+    half = simd.where(magnitude < 113 << 23, subnormal, simd.minimum(normal, 0x7C00))
+    return simd.where(magnitude > _FLOAT32_INFINITY, 0x7E00, half) | bits >> 16 & 0x8000
+
+
+@inline
+def _to_bfloat16(values: Vec) -> Vec:
+    bits = simd.reinterpret(values, np.int32)
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    return simd.where(bits & 0x7FFFFFFF > _FLOAT32_INFINITY, 0x7FC0, rounded)
+
+
+def _blender(lanes: int) -> Any:
+    @inline
+    def load(address: int, index: int, dtype: int) -> Vec:
+        if dtype == Dtype.UINT8:
+            return simd.cast(simd.load(simd.pointer(address, np.uint8), index, lanes), np.float32)
+        if dtype == Dtype.FLOAT32:
+            return simd.load(simd.pointer(address, np.float32), index, lanes)
+        bits = simd.cast(simd.load(simd.pointer(address, np.uint16), index, lanes), np.int32)
+        if dtype == Dtype.UINT16:
+            return simd.cast(bits, np.float32)
+        if dtype == Dtype.FLOAT16:
+            return _from_float16(bits)
+        return simd.reinterpret(bits << 16, np.float32)
+
+    @inline
+    def blend(
+        address: int, stride: int, dtype: int, weights: Memory, taps: int, count: int, line: Memory
+    ) -> None:
+        for step in range(0, count, lanes):
+            index = min(step, count - lanes)
+            total = simd.splat(np.float32(-0.0), lanes)
+            for tap in range(taps):
+                total += load(address + tap * stride, index, dtype) * weights[tap]
+            simd.store(line, index, total)
+
+    return blend
+
+
+def _writer(lanes: int) -> Any:
+    @inline
+    def write(line: Memory, count: int, address: int, stride: int, dtype: int) -> None:
+        for step in range(0, count, lanes):
+            index = min(step, count - lanes)
+            values, at = simd.load(line, index, lanes), address + index * stride
+            if dtype == Dtype.FLOAT32:
+                simd.store(simd.pointer(at, np.float32), 0, values)
+            elif dtype == Dtype.UINT8:
+                levels = simd.cast(simd.minimum(simd.maximum(values + 0.5, 0), 255), np.int32)
+                simd.store(simd.pointer(at, np.uint8), 0, simd.cast(levels, np.uint8))
+            else:
+                bits = _to_float16(values) if dtype == Dtype.FLOAT16 else _to_bfloat16(values)
+                simd.store(simd.pointer(at, np.uint16), 0, simd.cast(bits, np.uint16))
+
+    return write
+
+
+_blend_wide, _blend_vectors, _blend_singly = _blender(WIDE), _blender(LANES), _blender(1)
+_write_vectors, _write_singly = _writer(LANES), _writer(1)
+
+
+@routine
+def blend_rows(
+    address: int, stride: int, dtype: int, weights: Memory, taps: int, count: int, line: Memory
+) -> None:
+    """Fill `line` with the weighted sum of `taps` runs of `count` values, `stride` bytes apart."""
+    if count >= WIDE and dtype == Dtype.UINT8:  # With a constant dtype, the loop has no branches.
+        _blend_wide(address, stride, Dtype.UINT8.value, weights, taps, count, line)
+    elif count >= WIDE:
+        _blend_wide(address, stride, dtype, weights, taps, count, line)
+    elif count >= LANES:
+        _blend_vectors(address, stride, dtype, weights, taps, count, line)
+    else:
+        _blend_singly(address, stride, dtype, weights, taps, count, line)
+
+
+@routine
+def write_values(line: Memory, count: int, address: int, stride: int, dtype: int) -> None:
+    """Store `count` values `stride` bytes apart, rounded and saturated to their type."""
+    if count >= LANES and stride == ITEM_BYTES[dtype]:
+        _write_vectors(line, count, address, stride, dtype)
+    else:
+        _write_singly(line, count, address, stride, dtype)
+
+
+_join = simd.shuffler(range(2 * LANES))
+_reverse = simd.shuffler(range(LANES - 1, -1, -1))
+_first, _second, _third = (simd.shuffler(range(at, 3 * LANES, 3)) for at in range(3))
+_weave = simd.shuffler([at % 3 * LANES + at // 3 for at in range(3 * LANES)])
+
+
+@routine
+def unpack(
+    line: Memory, count: int, channels: int, mirrored: bool, planes: Memory, plane_stride: int
+) -> None:
+    """Spread pixels of one or three channels over planes. Mirrored, it reads before `line`."""
+    for index in range(0, count, LANES):
+        at = (count - LANES - index if mirrored else index) * channels
+        head = simd.load(line, at, LANES)
+        if channels == 1:
+            simd.store(planes, index, _reverse(head, head) if mirrored else head)
+            continue
+        tail = simd.load(line, at + 2 * LANES, LANES)
+        front, back = _join(head, simd.load(line, at + LANES, LANES)), _join(tail, tail)
+        a, b, c = _first(front, back), _second(front, back), _third(front, back)
+        if mirrored:
+            a, b, c = _reverse(a, a), _reverse(b, b), _reverse(c, c)
+        simd.store(planes, index, a)
+        simd.store(planes, index + plane_stride, b)
+        simd.store(planes, index + 2 * plane_stride, c)
+
+
+@routine
+def pack(planes: Memory, plane_stride: int, channels: int, count: int, line: Memory) -> None:
+    """Interleave the channels of `count` pixels."""
+    if channels == 3:
+        for index in range(0, count, LANES):
+            a, b = simd.load(planes, index, LANES), simd.load(planes, index + plane_stride, LANES)
+            c = simd.load(planes, index + 2 * plane_stride, LANES)
+            simd.store(line, 3 * index, _weave(_join(a, b), _join(c, c)))
+    else:
+        for channel in range(channels):
+            for index in range(count):
+                line[index * channels + channel] = planes[channel * plane_stride + index]

@@ -1,0 +1,129 @@
+"""How one axis of a result samples one axis of its input."""
+
+import math
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+
+class Filter(IntEnum):
+    NONE = 0
+    NEAREST = 1
+    NEAREST_EXACT = 2
+    AREA = 3
+    BILINEAR = 4
+    HAMMING = 5
+    BICUBIC = 6
+    LANCZOS = 7
+    LANCZOS4 = 8
+
+    @classmethod
+    def parse(cls, interpolation: Any) -> "Filter":
+        """The filter for a name, a torchvision `InterpolationMode` or a Pillow constant."""
+        if isinstance(interpolation, Filter):
+            return interpolation
+        name = getattr(interpolation, "value", interpolation)
+        if name not in _FILTER_NAMES:
+            names = ", ".join(known for known in _FILTER_NAMES if isinstance(known, str))
+            raise ValueError(f"interpolation must be one of {names}, not {interpolation!r}")
+        return _FILTER_NAMES[name]
+
+    @property
+    def overshoots(self) -> bool:
+        """Whether a result can be brighter or darker than every pixel that went into it."""
+        return self >= Filter.BICUBIC
+
+    def __str__(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+
+_FILTER_NAMES: dict[str | int, Filter] = {
+    **{str(known): known for known in Filter if known is not Filter.NONE},
+    "box": Filter.AREA,
+    0: Filter.NEAREST,
+    1: Filter.LANCZOS,
+    2: Filter.BILINEAR,
+    3: Filter.BICUBIC,
+    4: Filter.AREA,
+    5: Filter.HAMMING,
+}
+
+# How far each filter reaches, in output pixels when shrinking and input pixels otherwise.
+RADIUS = (0.5, 0.5, 0.5, 0.5, 1.0, 1.0, 2.0, 3.0, 4.0)
+
+
+class Axis(NamedTuple):
+    """A window of the input, perhaps mirrored, perhaps resized, and then a slice of that.
+
+    Any chain of crops and flips around one resize has this form. `kernels.taps` turns it into
+    filter weights.
+    """
+
+    start: int
+    length: int
+    mirrored: bool
+    # The part of the window that is stretched over `size` pixels. It may be fractional.
+    box_start: float
+    box_length: float
+    size: int
+    filter: Filter
+    antialias: bool
+    first: int
+    step: int  # 1 or -1
+    count: int  # type: ignore[assignment]
+
+    @staticmethod
+    def window(start: int, length: int, mirrored: bool = False) -> "Axis":
+        return Axis(start, length, mirrored, 0.0, length, length, Filter.NONE, False, 0, 1, length)
+
+    def crop(self, offset: int, count: int) -> "Axis":
+        if self.filter:
+            return Axis(*self[:-3], self.first + offset * self.step, self.step, count)
+        skipped = self.length - offset - count if self.mirrored else offset
+        return Axis.window(self.start + skipped, count, self.mirrored)
+
+    def flip(self) -> "Axis":
+        if self.filter:
+            last = self.first + (self.count - 1) * self.step
+            return Axis(*self[:-3], last, -self.step, self.count)
+        return Axis.window(self.start, self.length, not self.mirrored)
+
+    def resize(
+        self, size: int, filter: Filter, antialias: bool, box: tuple[float, float] | None = None
+    ) -> "Axis":
+        """Stretch the window, or the (start, length) `box` of it, over `size` pixels."""
+        if box is None and size == self.count:
+            return self
+        box = box or (0.0, self.length)
+        return Axis(
+            self.start, self.length, self.mirrored, *box, size, filter, antialias, 0, 1, size
+        )
+
+    @property
+    def shrink(self) -> float:
+        """The factor by which detail is averaged away: 1 unless this shrinks with antialiasing."""
+        if self.antialias and self.filter >= Filter.AREA:
+            return max(self.box_length / self.size, 1.0)
+        return 1.0
+
+    def reach(self) -> tuple[int, int]:
+        """A half-open range of the input that holds every pixel read."""
+        if not self.filter or self.count == self.size:
+            return self.start, self.start + self.length
+        scale = self.box_length / self.size
+        lowest = self.first if self.step > 0 else self.first - self.count + 1
+        margin = RADIUS[self.filter] * max(scale, 1.0) + 1
+        low = math.floor(self.box_start + lowest * scale - margin)
+        high = math.ceil(self.box_start + (lowest + self.count) * scale + margin)
+        low, high = min(max(low, 0), self.length - 1), max(min(high, self.length), 1)
+        if self.mirrored:
+            low, high = self.length - high, self.length - low
+        return self.start + low, self.start + high
+
+    def __str__(self) -> str:
+        text = f"{self.start}:{self.start + self.length}" + " flipped" * self.mirrored
+        if self.filter:
+            text += f" resized to {self.size} ({self.filter}{', antialiased' * self.antialias})"
+        if self.count != self.size:
+            lowest = self.first if self.step > 0 else self.first - self.count + 1
+            text += f" cropped to {lowest}:{lowest + self.count}"
+        return text + " flipped" * (self.step < 0)

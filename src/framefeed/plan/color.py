@@ -1,0 +1,169 @@
+"""Steps that compute each pixel from its own channels alone."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from framefeed.picture import Encoding
+
+
+class Affine(NamedTuple):
+    """A row for each output channel: its weight for each input channel, and then its offset."""
+
+    rows: tuple[tuple[float, ...], ...]
+
+    @staticmethod
+    def of(matrix: np.ndarray | Sequence[Sequence[float]], offset: object = 0.0) -> "Affine":
+        """`matrix @ pixel + offset`."""
+        weights = np.asarray(matrix, float)
+        offsets = np.broadcast_to(np.asarray(offset, float), len(weights))
+        return Affine(tuple(map(tuple, np.column_stack([weights, offsets]).tolist())))
+
+    @staticmethod
+    def scaling(scales: Sequence[float], offsets: Iterable[float] | None = None) -> "Affine":
+        """Each channel times its scale, plus its offset."""
+        zeros = (0.0,) * len(scales)
+        pairs = enumerate(zip(scales, zeros if offsets is None else offsets, strict=True))
+        return Affine(
+            tuple((*zeros[:at], scale, *zeros[at + 1 :], offset) for at, (scale, offset) in pairs)
+        )
+
+    def stays_within(self, white: float) -> bool:
+        """Whether every pixel with channels in 0..white stays in that range."""
+        slack = white * 1e-6
+        return all(
+            offset + white * sum(weight for weight in weights if weight < 0) >= -slack
+            and offset + white * sum(weight for weight in weights if weight > 0) <= white + slack
+            for *weights, offset in self.rows
+        )
+
+    def __str__(self) -> str:
+        return "matrix"
+
+
+class Clamp(NamedTuple):
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"clamp to {self.low:g}..{self.high:g}"
+
+
+class Floor(NamedTuple):
+    """Round down to a multiple of `unit`."""
+
+    unit: float = 1.0
+
+    def __str__(self) -> str:
+        return "round down"
+
+
+class Hue(NamedTuple):
+    """Turn the hue of HSV, keeping saturation and value."""
+
+    turns: float
+    model: Literal["hsv"] = "hsv"  # Tuples compare by value: this tells a Hue from a Floor.
+
+    def __str__(self) -> str:
+        return "hue"
+
+
+class Linearize(NamedTuple):
+    """From an HDR signal in 0..1 to display light, with diffuse white at 1."""
+
+    transfer: Literal["pq", "hlg"]
+
+
+class ToneMap(NamedTuple):
+    """From display light to an SDR signal in 0..1.
+
+    Light up to `knee` is kept; the rest is compressed so that `peak` becomes white. All channels
+    take the gain of the brightest, which keeps the hue.
+    """
+
+    knee: float
+    peak: float
+    gamma: float
+
+
+ColorStep = Affine | Clamp | Floor | Hue | Linearize | ToneMap
+
+# BT.2408 puts diffuse white at 203 nits on a display that peaks at 1000.
+WHITE_NITS = 203.0
+PEAK_NITS = 1000.0
+
+_BT2020_TO_BT709 = Affine.of(
+    [
+        [1.660491, -0.587641, -0.072850],
+        [-0.124550, 1.132900, -0.008349],
+        [-0.018151, -0.100579, 1.118730],
+    ]
+)
+
+
+@cache
+def to_rgb(encoding: Encoding) -> tuple[ColorStep, ...]:
+    """The steps from a picture's channels to RGB in 0..255."""
+    if not encoding.components:
+        return ()
+    matrix, offset = _signal_matrix(encoding)
+    if encoding.hdr:
+        return (
+            Affine.of(matrix, offset),
+            Clamp(0.0, 1.0),
+            Linearize(encoding.hdr),
+            *([_BT2020_TO_BT709] if encoding.wide_gamut else []),
+            ToneMap(knee=0.5, peak=PEAK_NITS / WHITE_NITS, gamma=2.4),
+            Affine.scaling([255.0] * 3),
+        )
+    conversion = Affine.of(matrix * 255, offset * 255)
+    leaves_gamut = "u" in encoding.components or not encoding.full_range
+    return (conversion, Clamp(0.0, 255.0)) if leaves_gamut else (conversion,)
+
+
+def _signal_matrix(encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix and offset that take stored values to RGB in 0..1."""
+    level = 2.0 ** (encoding.depth - 8)
+    full = 2.0**encoding.depth - 1
+    black, luma_span, chroma_span = (
+        (0.0, full, full) if encoding.full_range else (16 * level, 219 * level, 224 * level)
+    )
+    red, blue = encoding.luma_shares
+    green = 1 - red - blue
+    # For each component: what it adds to (R, G, B), its zero and its span.
+    meanings = {
+        "r": ((1, 0, 0), black, luma_span),
+        "g": ((0, 1, 0), black, luma_span),
+        "b": ((0, 0, 1), black, luma_span),
+        "y": ((1, 1, 1), black, luma_span),
+        "u": ((0, -2 * (1 - blue) * blue / green, 2 * (1 - blue)), 128 * level, chroma_span),
+        "v": ((2 * (1 - red), -2 * (1 - red) * red / green, 0), 128 * level, chroma_span),
+    }
+    matrix, offset = np.zeros((3, len(encoding.components))), np.zeros(3)
+    for channel, letter in enumerate(encoding.components):
+        if letter in meanings:
+            direction, zero, span = meanings[letter]
+            matrix[:, channel] = np.divide(direction, span * 2**encoding.padding_bits)
+            offset -= np.multiply(direction, zero / span)
+    return matrix, offset
+
+
+@lru_cache(256)
+def simplify(steps: tuple[ColorStep, ...]) -> tuple[ColorStep, ...]:
+    """The same steps with neighbouring matrices multiplied out, and identities dropped."""
+    merged: list[ColorStep] = []
+    for step in steps:
+        if isinstance(step, Affine):
+            matrix = np.array(step.rows)
+            if merged and isinstance(before := merged[-1], Affine):
+                merged.pop()
+                matrix = matrix @ np.vstack([before.rows, np.eye(len(before.rows[0]))[-1]])
+            outputs, columns = matrix.shape
+            if columns == outputs + 1 and abs(matrix - np.eye(outputs, columns)).max() < 1e-12:
+                continue
+            merged.append(Affine(tuple(map(tuple, matrix.tolist()))))
+        elif not (isinstance(step, Clamp) and merged and merged[-1] == step):
+            merged.append(step)
+    return tuple(merged)

@@ -1,0 +1,163 @@
+"""The links of a plan. Each has a header, and all but the first have an input."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from framefeed.arrays import Array
+from framefeed.dtypes import Dtype
+from framefeed.picture import Header, Need, Source
+from framefeed.plan.axis import Axis
+from framefeed.plan.color import ColorStep
+
+# The rows and columns that a frame takes from its input, before any transpose.
+View = tuple[Axis, Axis]
+
+
+class Padding(NamedTuple):
+    """A border, on the sides that a stage has before its transpose."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
+    fill: tuple[float, ...]
+    skipped_steps: int  # the colour steps that came before it, which the fill does not take
+
+
+class Stage(NamedTuple):
+    """All that one pass of the fused kernel does, in the order of these fields."""
+
+    input: "Node"
+    frames: Sequence[int]  # the input frame of each output frame
+    views: tuple[View, ...]  # one for all frames, or one for each
+    color: tuple[ColorStep, ...]
+    padding: Padding | None
+    transpose: bool
+    channels: int
+    dtype: Dtype
+
+    @staticmethod
+    def over(node: "Node") -> "Stage":
+        """The stage that changes nothing."""
+        frames, height, width, channels, dtype = node.header[:5]
+        view = Axis.window(0, height), Axis.window(0, width)
+        count = 1 if frames is None else frames
+        return Stage(node, range(count), (view,), (), None, False, channels, dtype)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        rows, columns = self.views[0]
+        height, width = rows.count, columns.count
+        if border := self.padding:
+            height += border.top + border.bottom
+            width += border.left + border.right
+        return (width, height) if self.transpose else (height, width)
+
+    @property
+    def header(self) -> Header:
+        return Header(len(self.frames), *self.size, self.channels, self.dtype)
+
+    @property
+    def keeps_pixels(self) -> bool:
+        """Whether each frame equals the input frame that it comes from."""
+        plain = Stage.over(self.input)
+        return self[2:] == plain[2:]
+
+    def with_views(self, views: Sequence[View], padding: Padding | None) -> "Stage":
+        return Stage(self.input, self.frames, tuple(views), self.color, padding, *self[5:])
+
+    def crop(self, top: int, left: int, height: int, width: int) -> "Stage":
+        if self.transpose:
+            top, left, height, width = left, top, width, height
+        border = self.padding
+        if border:
+            rows, columns = self.views[0]
+            above, top, height, below = _cut(top, height, border.top, rows.count)
+            before, left, width, after = _cut(left, width, border.left, columns.count)
+            sides = above, below, before, after
+            border = Padding(*sides, border.fill, border.skipped_steps) if any(sides) else None
+        views = [(rows.crop(top, height), cols.crop(left, width)) for rows, cols in self.views]
+        return self.with_views(views, border)
+
+    def flip(self, vertical: bool) -> "Stage":
+        border = self.padding
+        if vertical != self.transpose:
+            views = [(rows.flip(), columns) for rows, columns in self.views]
+            border = border and border._replace(top=border.bottom, bottom=border.top)
+        else:
+            views = [(rows, columns.flip()) for rows, columns in self.views]
+            border = border and border._replace(left=border.right, right=border.left)
+        return self.with_views(views, border)
+
+    def select(self, frames: Sequence[int]) -> "Stage":
+        views = tuple(self.views[at] for at in frames) if len(self.views) > 1 else self.views
+        return self._replace(frames=[self.frames[at] for at in frames], views=views)
+
+    def need(self) -> Need:
+        """The part of the input that this reads."""
+        return union_of(
+            [
+                Need(*rows.reach(), *columns.reach(), min(rows.shrink, columns.shrink))
+                for rows, columns in self.views
+            ]
+        )
+
+
+def _cut(offset: int, count: int, border: int, inner: int) -> tuple[int, int, int, int]:
+    """Crop a padded axis: the border left before, the inner offset and count, the border after."""
+    before = min(max(border - offset, 0), count)
+    start = min(max(offset - border, 0), inner)
+    kept = min(inner - start, count - before)
+    return before, start, kept, count - before - kept
+
+
+def union_of(needs: Sequence[Need]) -> Need:
+    if len(needs) == 1:
+        return needs[0]
+    tops, bottoms, lefts, rights, shrinks = zip(*needs, strict=True)
+    return Need(min(tops), max(bottoms), min(lefts), max(rights), min(shrinks))
+
+
+class Operation:
+    """Parameters for work that the fused kernel cannot do, such as a blur.
+
+    Subclasses are frozen dataclasses. Each back end registers a function that takes the
+    operation, its input and its output: uint8 or float32 arrays with the axes (T, C, H, W), whose
+    (H, W) planes are contiguous.
+    """
+
+    # Whether frames are independent and treated alike, so that they can come a few at a time.
+    framewise: ClassVar[bool] = True
+
+    def result(self, given: Header) -> Header:
+        """The header of the output."""
+        return given
+
+
+class Step(NamedTuple):
+    """An operation on the result of a stage."""
+
+    input: Stage
+    operation: Operation
+    header: Header
+
+
+class Stored(NamedTuple):
+    """Pixels that are already in memory."""
+
+    pixels: Array  # viewed as (T, C, H, W)
+    header: Header
+
+
+Node = Source | Stored | Stage | Step
+
+
+class Deferred(NamedTuple):
+    """A point where planning waits for real arrays, since a plain callable may return anything."""
+
+    inputs: Any  # a plan, or dicts and lists that hold plans
+    resume: Callable[[Any], Any]  # takes the evaluated inputs and returns what was planned next
+    label: str
+
+    def then(self, plan_more: Callable[[Any], Any]) -> "Deferred":
+        return Deferred(self.inputs, lambda arrays: plan_more(self.resume(arrays)), self.label)

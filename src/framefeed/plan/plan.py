@@ -1,0 +1,287 @@
+"""A lazy image or clip: each method describes a change, and fuses it where that is exact."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from framefeed import arrays
+from framefeed.arrays import Array, Output
+from framefeed.ceilings import limits
+from framefeed.dtypes import Dtype
+from framefeed.picture import Header, Orientation, Source
+from framefeed.plan.axis import Filter
+from framefeed.plan.color import Affine, Clamp, ColorStep
+from framefeed.plan.nodes import Operation, Padding, Stage, Step, Stored
+
+Box = tuple[int, int, int, int]  # top, left, height, width
+
+# Flow is a field of (x, y) vectors in pixels, which flips and resizes must correct. Once its
+# values have been rescaled, they no longer can.
+Content = Literal["pixels", "flow", "rescaled flow"]
+
+_UPRIGHT = Orientation()
+_TO_BYTE_RANGE = Clamp(0.0, 255.0)
+
+
+class Plan(NamedTuple):
+    stage: Stage  # the last one, which may still take more work
+    layout: str
+    output: Output
+    content: Content = "pixels"
+
+    @staticmethod
+    def of(
+        source: Source,
+        frames: int | Sequence[int] | Array | None = None,
+        output: Output = "numpy",
+        layout: str | None = None,
+    ) -> "Plan":
+        """The displayed pixels of an image, of one frame of a video, or of some of its frames."""
+        header = source.header
+        stage = Stage.over(source)
+        clip = header.frames is not None
+        if frames is not None:
+            numbers = frames.tolist() if hasattr(frames, "tolist") else frames
+            clip = not isinstance(numbers, int)
+            stage = stage._replace(frames=[numbers] if isinstance(numbers, int) else numbers)
+        limits.check_request(len(stage.frames))
+        plan = Plan(stage, arrays.resolve_layout(layout, output, clip), output)
+        if header.pixel_aspect != 1:
+            plan = plan.resize(header.height, max(round(header.width * header.pixel_aspect), 1))
+        return plan if header.orientation == _UPRIGHT else plan.orient(header.orientation)
+
+    @staticmethod
+    def of_array(array: Array, layout: str | None = None) -> "Plan":
+        """A caller's image or clip, whose result keeps its library and layout."""
+        library = arrays.library_of(array)
+        if library is None:
+            raise TypeError(f"expected an array or tensor of pixels, not {type(array).__name__}")
+        shape = tuple(array.shape)
+        layout = arrays.layout_of(shape, library, layout)
+        storage, dtype = arrays.stored_pixels(array, library)
+        pixels = arrays.as_tchw(storage, layout)
+        frames, channels, height, width = pixels.shape
+        if not channels * height * width:
+            raise ValueError(f"an array of shape {shape} has no pixels")
+        stored = Stored(pixels, Header(frames, height, width, channels, dtype))
+        return Plan(Stage.over(stored), layout, library)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width."""
+        return self.stage.size
+
+    @property
+    def frames(self) -> int | None:
+        """The length of a clip, or None for an image."""
+        return len(self.stage.frames) if "t" in self.layout else None
+
+    @property
+    def channels(self) -> int:
+        return self.stage.channels
+
+    @property
+    def dtype(self) -> Dtype:
+        return self.stage.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        stage = self.stage
+        height, width = stage.size
+        sizes = {"t": len(stage.frames), "c": stage.channels, "h": height, "w": width}
+        return operator.itemgetter(*self.layout)(sizes)
+
+    # Geometry
+
+    def crop(self, top: int, left: int, height: int, width: int) -> "Plan":
+        full_height, full_width = self.stage.size
+        if not (0 <= top < top + height <= full_height and 0 <= left < left + width <= full_width):
+            raise ValueError(
+                f"a crop of {height}x{width} at ({top}, {left}) does not fit in "
+                f"{full_height}x{full_width} pixels"
+            )
+        return self._with(self.stage.crop(top, left, height, width))
+
+    def flip(self, *, vertical: bool = False) -> "Plan":
+        flipped = self._with(self.stage.flip(vertical))
+        if self.content == "pixels":
+            return flipped
+        return flipped._move_vectors([[1, 0], [0, -1]] if vertical else [[-1, 0], [0, 1]], "flip")
+
+    def transpose(self) -> "Plan":
+        """Swap rows and columns."""
+        turned = self._with(self.stage._replace(transpose=not self.stage.transpose))
+        if self.content == "pixels":
+            return turned
+        return turned._move_vectors([[0, 1], [1, 0]], "turn")
+
+    def orient(self, orientation: Orientation) -> "Plan":
+        plan = self.transpose() if orientation.transpose else self
+        plan = plan.flip(vertical=True) if orientation.flip_vertical else plan
+        return plan.flip() if orientation.flip_horizontal else plan
+
+    def resize(
+        self,
+        height: int,
+        width: int,
+        filter: Filter = Filter.BILINEAR,
+        antialias: bool = True,
+        box: tuple[float, float, float, float] | None = None,
+    ) -> "Plan":
+        """Stretch the picture, or a fractional (top, left, height, width) `box`, to a new size.
+
+        Unlike a crop before the resize, a box lets the filter read the pixels around it.
+        """
+        old_size = self.stage.size
+        if box is None and old_size == (height, width):
+            return self
+        if height < 1 or width < 1:
+            raise ValueError(f"cannot resize {old_size[0]}x{old_size[1]} to {height}x{width}")
+        stage = self._ready_to_resample()
+        sizes = [(height, box and (box[0], box[2])), (width, box and (box[1], box[3]))]
+        (row_count, row_box), (column_count, column_box) = sizes[::-1] if stage.transpose else sizes
+        views = [
+            (
+                rows.resize(row_count, filter, antialias, row_box),
+                columns.resize(column_count, filter, antialias, column_box),
+            )
+            for rows, columns in stage.views
+        ]
+        resized = self._with(stage.with_views(views, None))._without_overshoot(filter)
+        if self.content == "pixels":
+            return resized
+        old_height, old_width = box[2:] if box else old_size
+        return resized._move_vectors([[width / old_width, 0], [0, height / old_height]], "resize")
+
+    def resize_moving(
+        self, boxes: Sequence[Box], height: int, width: int, filter: Filter, antialias: bool
+    ) -> "Plan":
+        """Crop each frame to a box of its own, and resize them all to one size."""
+        self.require_pixels("a moving crop")
+        plan = self._with(self._ready_to_resample())
+        frames = [
+            plan._with(plan.stage.select([frame]))
+            .crop(*box)
+            .resize(height, width, filter, antialias)
+            for frame, box in zip(range(len(plan.stage.frames)), boxes, strict=True)
+        ]
+        stage = plan.stage.with_views([frame.stage.views[0] for frame in frames], None)
+        return plan._with(stage)._without_overshoot(filter)
+
+    def pad(
+        self, top: int, bottom: int, left: int, right: int, fill: float | Sequence[float] = 0.0
+    ) -> "Plan":
+        """Add a border of one colour, given in the pixels' present units."""
+        if not (top or bottom or left or right):
+            return self
+        stage = Stage.over(self.stage) if self.stage.padding else self.stage
+        sides = (left, right, top, bottom) if stage.transpose else (top, bottom, left, right)
+        color = self.per_channel(fill, "fill")
+        if self.dtype is Dtype.UINT8 and not all(0 <= value <= 255 for value in color):
+            raise ValueError(f"fill must be in 0..255 for uint8 pixels, not {fill}")
+        return self._with(stage.with_views(stage.views, Padding(*sides, color, len(stage.color))))
+
+    def select(self, frames: Sequence[int]) -> "Plan":
+        """Keep these frames of a clip, in this order. The others are never decoded or converted."""
+        if self.frames is None:
+            raise ValueError(f"expected a clip, but the layout {self.layout!r} has no time axis")
+        limits.check_request(len(frames))
+        return self._with(self.stage.select(frames))
+
+    def arrange(self, layout: str) -> "Plan":
+        """Order the result's axes differently."""
+        if sorted(layout) != sorted(self.layout):
+            raise ValueError(f"layout={layout!r} is not an order of the axes {self.layout!r}")
+        return self._replace(layout=layout)
+
+    # Values
+
+    def recolor(
+        self, step: ColorStep, *, dtype: Dtype | None = None, clamp: bool = False
+    ) -> "Plan":
+        """Apply a colour step, and perhaps change the dtype with it.
+
+        The result is clamped to 0..white if `clamp` is set, and always if it is uint8.
+        """
+        stage = self.stage
+        dtype = stage.dtype if dtype is None else dtype
+        channels, steps = stage.channels, (step,)
+        if isinstance(step, Affine):
+            if len(step.rows[0]) != channels + 1:
+                raise ValueError(f"expected {len(step.rows[0]) - 1} channels, not {channels}")
+            channels = len(step.rows)
+            bytes_throughout = dtype is Dtype.UINT8 and stage.dtype is Dtype.UINT8
+            clamp = clamp or dtype is Dtype.UINT8
+            clamp = clamp and not (bytes_throughout and step.stays_within(255.0))
+        elif dtype is Dtype.UINT8 and stage.dtype is not Dtype.UINT8:
+            clamp = True
+        color = stage.color + steps + (Clamp(0.0, dtype.white),) * clamp
+        layout = self.layout if channels == 1 or "c" in self.layout else self._with_channel_axis()
+        content: Content = "pixels" if self.content == "pixels" else "rescaled flow"
+        stage = Stage(*stage[:3], color, stage.padding, stage.transpose, channels, dtype)
+        return Plan(stage, layout, self.output, content)
+
+    def as_float(self, dtype: Dtype) -> "Plan":
+        """The same values in a floating-point type."""
+        return self._with(self.stage._replace(dtype=dtype))
+
+    def then(self, operation: Operation, content: Content | None = None) -> "Plan":
+        """End the fused stage with an operation. Flow is refused unless `content` is stated."""
+        if content is None:
+            self.require_pixels(type(operation).__name__)
+        stage = self.stage
+        half = stage.dtype in (Dtype.FLOAT16, Dtype.BFLOAT16)
+        given = stage._replace(dtype=Dtype.FLOAT32) if half else stage
+        header = operation.result(given.header)
+        after = Stage.over(Step(given, operation, header))
+        if half and header.dtype is Dtype.FLOAT32:
+            after = after._replace(dtype=stage.dtype)
+        layout = self.layout
+        if header.channels > 1 and "c" not in layout:
+            layout = self._with_channel_axis()
+        return Plan(after, layout, self.output, content or self.content)
+
+    # For transforms to check what they are given
+
+    def require_pixels(self, step: str) -> None:
+        if self.content != "pixels":
+            raise ValueError(f"{step} cannot correct flow vectors: put it before OpticalFlow")
+
+    def per_channel(self, values: Any, name: str) -> tuple[float, ...]:
+        """A number, or a sequence of one or of one for each channel, as one for each channel."""
+        numbers = tuple(values) if isinstance(values, Sequence) else (values,)
+        if len(numbers) not in (1, self.channels):
+            raise ValueError(
+                f"{name} has {len(numbers)} values, but pixels of shape {self.shape} with "
+                f"layout={self.layout!r} have {self.channels} channels"
+            )
+        return numbers * (self.channels // len(numbers))
+
+    def _with(self, stage: Stage) -> "Plan":
+        return Plan(stage, self.layout, self.output, self.content)
+
+    def _with_channel_axis(self) -> str:
+        return "c" + self.layout if self.output == "torch" else self.layout + "c"
+
+    def _ready_to_resample(self) -> Stage:
+        """This stage if a resize can go ahead of all that it holds, or else a new one after it."""
+        stage = self.stage
+        blocked = (
+            stage.padding
+            or any(rows.filter or columns.filter for rows, columns in stage.views)
+            or any(type(step) is not Affine for step in stage.color)
+        )
+        return Stage.over(stage) if blocked else stage
+
+    def _without_overshoot(self, filter: Filter) -> "Plan":
+        if filter.overshoots and self.stage.dtype is Dtype.UINT8:
+            return self._with(self.stage._replace(color=(*self.stage.color, _TO_BYTE_RANGE)))
+        return self
+
+    def _move_vectors(self, matrix: list[list[float]], step: str) -> "Plan":
+        if self.content == "rescaled flow":
+            raise ValueError(
+                f"a {step} cannot correct flow vectors that have been rescaled: "
+                "put it before the step that changes their values"
+            )
+        return self.recolor(Affine.of(matrix))._replace(content="flow")

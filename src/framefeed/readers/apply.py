@@ -1,0 +1,70 @@
+"""Transforming a list of images or clips of any sizes."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from framefeed import arrays
+from framefeed.arrays import Output
+from framefeed.batch import Batch
+from framefeed.decode.image import open_image
+from framefeed.draws import Draws, resolve_seed
+from framefeed.execute import evaluate
+from framefeed.plan.plan import Plan
+from framefeed.threads import parallel_map
+from framefeed.transforms.base import AnyTransform, plan_of, plan_pixels
+
+
+def apply(
+    transform: AnyTransform | None,
+    items: Iterable[Any],
+    *,
+    seed: int | None = None,
+    threads: int | None = None,
+    output: Output | None = None,
+    layout: str | None = None,
+    collate: Literal["stack", "list"] = "stack",
+) -> Any:
+    """Transform each item with a draw of its own, on several threads, and stack the results.
+
+    Items are images or clips in arrays or tensors, or image files as paths, URLs, bytes or file
+    objects. `output` defaults to the library of the first array, or NumPy. `layout` is that of
+    the results, and of the arrays given in the `output` library. With `collate="list"`, the
+    results may differ in size.
+    """
+    if isinstance(items, str | bytes | os.PathLike):
+        raise TypeError("items must be a list: put a single file in one, or call read_image")
+    if collate not in ("stack", "list"):
+        raise ValueError(f'collate must be "stack" or "list", not {collate!r}')
+    items = list(items)
+    if not items and collate == "stack":
+        raise ValueError("there are no items to stack")
+    libraries = [found for item in items if (found := arrays.library_of(item))]
+    library = output or (libraries[0] if libraries else "numpy")
+    arrays.check_output(library)
+    draws = Draws(resolve_seed(seed, library))
+    batch = Batch(len(items)) if collate == "stack" else None
+
+    def run(position: int) -> Any:
+        try:
+            plan = _plan_item(items[position], library, layout)
+            planned = plan_pixels(transform, plan, draws.child(position))
+            return evaluate(planned, batch.slot(position) if batch else None)
+        except Exception as error:
+            error.add_note(f"This is item {position} of those given to apply.")
+            raise
+
+    results = parallel_map(run, range(len(items)), threads)
+    return batch.stack(results, library) if batch else results
+
+
+def _plan_item(item: Any, output: Output, layout: str | None) -> Plan:
+    library = arrays.library_of(item)
+    if library == output:
+        return Plan.of_array(item, layout)
+    if library is None and not hasattr(item, "getbands"):
+        return Plan.of(open_image(item), None, output, layout)
+    plan = plan_of(item, None)
+    return plan._replace(
+        output=output, layout=arrays.resolve_layout(layout, output, "t" in plan.layout)
+    )
