@@ -9,15 +9,25 @@ from framefeed.errors import MediaError
 if TYPE_CHECKING:
     from framefeed.readers.apply import apply
     from framefeed.readers.image import read_image
+    from framefeed.readers.samplers import RandomClip, UniformFrames, Windows
+    from framefeed.readers.video import Video
 
 # Each name is imported on first use, so that a program loads only the libraries it needs.
 _MODULES = {
+    "RandomClip": "readers.samplers",
+    "UniformFrames": "readers.samplers",
+    "Video": "readers.video",
+    "Windows": "readers.samplers",
     "apply": "readers.apply",
     "read_image": "readers.image",
 }
 
 __all__ = [
     "MediaError",
+    "RandomClip",
+    "UniformFrames",
+    "Video",
+    "Windows",
     "apply",
     "limits",
     "read_image",

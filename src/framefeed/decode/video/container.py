@@ -1,0 +1,174 @@
+"""Opening a file's video stream so that FFmpeg touches nothing but that file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import av
+from av.stream import Discard, Disposition
+from av.video.codeccontext import VideoCodecContext
+
+from framefeed.ceilings import limits
+from framefeed.decode.files import File, Reader
+from framefeed.errors import MediaError
+
+_OPTIONS = {
+    # All input comes through our reader. Playlists and references to other files find no protocol.
+    "protocol_whitelist": "none",
+    # Left alone, opening decodes frames to learn what the index already knows.
+    "codec_whitelist": "none",
+}
+# An MP4's tables say all there is to know about its packets, so none needs a look inside.
+_MP4_OPTIONS = _OPTIONS | {"fflags": "+noparse+nofillin", "probesize": "32"}
+_BUFFER_BYTES = 1 << 16
+MAX_REORDER_DEPTH = 15
+
+_NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
+_THUMBNAIL_CODECS = {"mjpeg", "png", "bmp"}
+# These paint over damage and mark the frame. Other decoders report damage only when fussy.
+_CONCEALING_CODECS = {"h264", "mpeg1video", "mpeg2video", "mpeg4", "h263", "msmpeg4v3"}
+
+
+@contextmanager
+def ffmpeg_errors(name: str) -> Iterator[None]:
+    """Turn FFmpeg's errors into `MediaError`s that name the file."""
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise MediaError(name, f"FFmpeg cannot read it ({error.strerror})") from error
+
+
+def packet_number(frame: av.VideoFrame, newest: int) -> int:
+    """The packet that a frame came from, where packets up to `newest` had their number as pts."""
+    pts = frame.pts
+    return pts if pts is not None and 0 <= pts <= newest else newest
+
+
+class Container:
+    """One video stream of an open file. `stream` is its number there; None picks the main one."""
+
+    def __init__(self, file: File, stream: int | None) -> None:
+        self.name = file.name
+        self._input = _Input(file.open())
+        self.size = self._input.reader.size
+        try:
+            self.is_mp4 = self._input.is_mp4()
+            self.demuxer = self._open()
+            self.stream = _choose_stream(self.name, self.demuxer, stream)
+        except BaseException:
+            self._input.reader.close()
+            raise
+        for other in self.demuxer.streams:
+            if other.index != self.stream.index:
+                other.discard = Discard.all
+
+    def _open(self) -> av.container.InputContainer:
+        if not self.size:
+            raise MediaError(self.name, "the file is empty")
+        try:
+            return av.open(
+                self._input,
+                "r",
+                format="mp4" if self.is_mp4 else None,
+                options=_MP4_OPTIONS if self.is_mp4 else _OPTIONS,
+                buffer_size=_BUFFER_BYTES,
+                metadata_errors="replace",
+            )
+        except av.FFmpegError as error:
+            cause = (
+                "its MP4 index (the moov box) is missing or damaged; was the file cut short?"
+                if self.is_mp4
+                else "not a video, or a damaged one, or a playlist that refers to other files"
+            )
+            raise MediaError(self.name, f"{cause} ({error.strerror})") from error
+
+    def packets(self) -> Iterator[av.Packet]:
+        """The stream's packets from the current position, except those that are empty."""
+        for packet in self.demuxer.demux(self.stream):
+            if packet.size:
+                yield packet
+            elif packet.dts is None and packet.pos is None:  # PyAV's mark for the end
+                return
+
+    def skip_payloads(self) -> None:
+        """Have an MP4's packets come filled with zeros, so that listing them fetches nothing."""
+        entries = self.stream.index_entries
+        if self.is_mp4 and len(entries):
+            first, last = entries[0], entries[-1]
+            self._input.blank = range(first.pos, min(last.pos + last.size, self.size))
+
+    def open_decoder(
+        self, *, threads: int = 1, reorder_depth: int = 0, fussy: bool = False, **options: str
+    ) -> VideoCodecContext:
+        """The stream's decoder. If `fussy`, it refuses even the flaws that it could work round.
+
+        H.264 drops the frames that come too late for it, unless `reorder_depth` prepares it.
+        """
+        decoder = self.stream.codec_context
+        limits.check_frame(self.name, decoder.height, decoder.width)
+        # The header may lie. FFmpeg counts the padding of rows too, hence the margin.
+        options["max_pixels"] = str(min(limits.frame_pixels * 9 // 8 + (1 << 16), (1 << 31) - 1))
+        if fussy or decoder.name not in _CONCEALING_CODECS:
+            options["err_detect"] = "explode"
+        if decoder.name == "h264":
+            decoder.reorder_depth = min(reorder_depth, MAX_REORDER_DEPTH)
+        decoder.options = options
+        decoder.thread_type = "FRAME"
+        decoder.thread_count = threads
+        with ffmpeg_errors(self.name):
+            decoder.open()
+        return decoder
+
+    def close(self) -> None:
+        self.demuxer.close()
+        self._input.reader.close()
+
+
+class _Input:
+    """What FFmpeg reads: a file with no name to guess from, and zeros in the range `blank`."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.blank = range(0)
+        self.seek, self.tell = reader.seek, reader.tell
+
+    def read(self, size: int) -> bytes:
+        position = self.tell()
+        if position not in self.blank:
+            return self.reader.read(size)
+        size = min(size, self.blank.stop - position)
+        self.seek(position + size)
+        return bytes(size)
+
+    def is_mp4(self) -> bool:
+        start = self.reader.read(8)
+        self.seek(0)
+        return start[4:] == b"ftyp"
+
+
+def _choose_stream(
+    name: str, demuxer: av.container.InputContainer, number: int | None
+) -> av.VideoStream:
+    videos = {stream.index: stream for stream in demuxer.streams.video}
+    if number is None:
+        footage = [s for s in videos.values() if not s.disposition & Disposition.attached_pic]
+        if not footage:
+            raise MediaError(name, "it has no video stream")
+        stream = max(footage, key=_prominence)
+    elif number in videos:
+        stream = videos[number]
+    else:
+        raise MediaError(name, f"stream {number} is not among its video streams, {list(videos)}")
+    if stream.codec_context is None:
+        raise MediaError(name, f"FFmpeg has no decoder for the codec of stream {stream.index}")
+    return stream
+
+
+def _prominence(stream: av.VideoStream) -> tuple[bool, ...]:
+    """Moving pictures come before thumbnails, and then the stream that players would show."""
+    return (
+        stream.codec_context is not None,
+        not stream.disposition & _NOT_FOOTAGE,
+        stream.frames != 1,
+        stream.frames > 1 or getattr(stream, "name", None) not in _THUMBNAIL_CODECS,
+        bool(stream.disposition & Disposition.default),
+    )

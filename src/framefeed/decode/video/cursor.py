@@ -1,0 +1,182 @@
+"""A decoder at a known place in a video, which lets out only the frames that it can vouch for."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import av
+import numpy as np
+
+from framefeed.ceilings import limits
+from framefeed.decode.files import File
+from framefeed.decode.video.container import MAX_REORDER_DEPTH, Container, packet_number
+from framefeed.decode.video.index import HIDDEN, Index
+from framefeed.decode.video.packets import Packets
+from framefeed.decode.video.schedule import Run
+
+Decoded = tuple[int, av.VideoFrame]
+
+# The decoders that can be told, packet by packet, to skip a frame that no other refers to.
+_SKIPPING_CODECS = {"h264", "hevc", "mpeg1video", "mpeg2video", "vp8"}
+
+
+class Spoiled(Exception):
+    """A packet did not give its frame, whole and in its turn."""
+
+    def __init__(self, packet: int, cause: str) -> None:
+        super().__init__(packet, cause)
+        self.packet = packet
+        self.cause = cause
+
+
+class Cursor:
+    """An open container and its decoder. After any exception it can only be closed.
+
+    A `careful` cursor takes no shortcut, so what it finds wrong is wrong with the file. Any other
+    skips the frames that nothing needs, and takes the slightest flaw as a reason to give up.
+    """
+
+    def __init__(self, file: File, index: Index, threads: int, careful: bool) -> None:
+        self.threads, self.careful = threads, careful
+        self._file, self._index = file, index
+        self._frame_of = memoryview(index.frame_of)
+        self._packet_of = memoryview(index.packet_of)
+        self._horizon = memoryview(index.horizon)
+        self._skips = not careful and not index.decoded and index.codec in _SKIPPING_CODECS
+        self._start: int | None = None  # the keyframe since which the decoder has run, if it does
+        self._first = 0  # the frames before this one need an earlier keyframe
+        self._newest = HIDDEN  # the last frame to have come out
+        self._awaited: set[int] = set()  # the frames that are sure to come out
+        self._unconfirmed: deque[Decoded] = deque()
+        self._open()
+
+    def is_on_the_way(self, run: Run) -> bool:
+        """Whether decoding on from here gives the run's frames, and sooner than starting anew."""
+        if self._start is None or not self._start <= run.start <= self._packets.number:
+            return False
+        under_way = self._awaited.union(frame for frame, _ in self._unconfirmed)
+        next_packet = self._packets.number
+        return all(f in under_way or self._packet_of[f] >= next_packet for f in run.frames)
+
+    def decode(self, run: Run, is_wanted: Callable[[int], bool], stay: bool) -> Iterator[Decoded]:
+        """Yield the run's frames in order, and whichever others come out among them.
+
+        The last frames come out only if the decoder is drained, which loses its place, or fed more
+        packets. `stay` chooses the second.
+        """
+        if not self.is_on_the_way(run):
+            self._restart(run.keyframe)
+        end = len(self._frame_of) if stay else run.last + 1
+        goal = self._horizon[run.last]
+        while self._packets.number < end:
+            yield from self._feed(is_wanted)
+            if stay and self._newest >= max(goal, run.frames[-1]):
+                return
+        yield from self._drain()
+
+    def close(self) -> None:
+        self._unconfirmed.clear()
+        self._container.close()
+
+    def _open(self) -> None:
+        self._container = Container(self._file, self._index.stream)
+        self._packets = Packets(self._container, self._index)
+        # Extra depth holds each frame back until its thread has finished marking any damage.
+        depth = MAX_REORDER_DEPTH if self._index.decoded else self._index.reorder_depth
+        try:
+            self._decoder = self._container.open_decoder(
+                threads=self.threads,
+                reorder_depth=depth + self.threads - 1,
+                fussy=not self.careful,
+            )
+        except BaseException:
+            self._container.close()
+            raise
+
+    def _restart(self, keyframe: np.void) -> None:
+        start = int(keyframe["packet"])
+        if self.careful and self._packets.number == 0 < start:
+            self._prime()
+        if not self._packets.seek(keyframe):
+            self._container.close()
+            self._open()
+            self._packets.wind_to(start)
+        self._decoder.flush_buffers()
+        self._start, self._first, self._newest = start, int(keyframe["frame"]), HIDDEN
+        self._awaited.clear()
+        self._unconfirmed.clear()
+
+    def _prime(self) -> None:
+        """Some streams state their parameters, or their encoder's quirks, only at the start."""
+        with suppress(av.FFmpegError):
+            self._decoder.decode(self._packets.read())
+
+    def _feed(self, is_wanted: Callable[[int], bool]) -> Iterator[Decoded]:
+        number = self._packets.number
+        packet = self._packets.read()
+        packet.pts = number  # it comes back on the packet's frame
+        frame = self._frame_of[number]
+        is_reachable = frame >= self._first
+        skip = self._skips and number != self._start and not (is_reachable and is_wanted(frame))
+        if self._skips:
+            self._decoder.skip_frame = "NONREF" if skip else "DEFAULT"
+        if is_reachable and not skip:
+            self._awaited.add(frame)
+        try:
+            pictures = self._decoder.decode(packet)
+        except av.FFmpegError as error:
+            # What needs an earlier keyframe may fail. What an edit list hides may be needed.
+            if is_reachable or (frame == HIDDEN and not self._index.decoded) or self.threads > 1:
+                raise self._refusal(number, error) from error
+            return
+        yield from self._receive(pictures)
+
+    def _drain(self) -> Iterator[Decoded]:
+        try:
+            pictures = self._decoder.decode(None)
+        except av.FFmpegError as error:
+            raise self._refusal(self._packets.number - 1, error) from error
+        yield from self._receive(pictures)
+        if self._awaited:
+            raise self._loss()
+        self._start = None
+        while self._unconfirmed:
+            yield self._unconfirmed.popleft()
+
+    def _receive(self, pictures: list[av.VideoFrame]) -> Iterator[Decoded]:
+        """Check each frame, and release it once all that were decoded before it have passed.
+
+        A frame can come out before the damaged one that it was predicted from.
+        """
+        for picture in pictures:
+            packet, frame = self._identify(picture)
+            if frame < self._first:
+                continue
+            if picture.is_corrupt:
+                raise Spoiled(packet, "the decoder had to paint over damage")
+            if packet == self._start and frame > 0 and not picture.key_frame:
+                raise Spoiled(packet, "a keyframe depends on earlier frames")
+            self._awaited.discard(frame)
+            if frame <= self._newest:
+                raise Spoiled(packet, "frames come out in another order than their timestamps")
+            if self._awaited and min(self._awaited) < frame:
+                raise self._loss()
+            self._newest = frame
+            waiting = self._unconfirmed
+            waiting.append((frame, picture))
+            while waiting and self._horizon[self._packet_of[waiting[0][0]]] <= frame:
+                yield waiting.popleft()
+
+    def _identify(self, picture: av.VideoFrame) -> tuple[int, int]:
+        packet = packet_number(picture, self._packets.number - 1)
+        following = self._newest + 1
+        if 0 < following < len(self._packet_of) and self._packet_of[following] == packet:
+            return packet, following  # which need not be the first frame of that packet
+        return packet, self._frame_of[packet]
+
+    def _refusal(self, packet: int, error: av.FFmpegError) -> Spoiled:
+        limits.check_frame(self._file.name, self._decoder.coded_height, self._decoder.coded_width)
+        return Spoiled(packet, f"the decoder refused its data ({error.strerror})")
+
+    def _loss(self) -> Spoiled:
+        return Spoiled(self._packet_of[min(self._awaited)], "the decoder gave no picture")

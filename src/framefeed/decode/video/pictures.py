@@ -1,0 +1,119 @@
+"""Describing FFmpeg's frames to the kernels, without copying them."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import av
+import numpy as np
+
+from framefeed.dtypes import Dtype
+from framefeed.picture import BT601, BT709, BT2020, Encoding, Orientation, Picture, Plane
+
+# The numbers of the tags are those of ITU-T H.273.
+_LUMA_SHARES = {1: BT709, 4: (0.30, 0.11), 7: (0.212, 0.087), 9: BT2020, 10: BT2020}
+_HDR_TRANSFERS: dict[int, Literal["pq", "hlg"]] = {16: "pq", 18: "hlg"}
+_BT709_PRIMARIES = 1
+_LIMITED_RANGE, _FULL_RANGE = 1, 2
+_CENTRED_CHROMA_CODECS = {"mjpeg", "mpeg1video"}
+
+# The pixel formats that kernels read as they are, with the channels of each plane.
+_PLANES = {
+    r"yuv[aj]?4\d\dp(\d+le)?": ("y", "u", "v"),
+    r"gbra?p(\d+le)?": ("g", "b", "r"),
+    r"gray(\d+le)?": ("y",),
+    r"nv(12|16|24)|p[024]1[026]le": ("y", "uv"),
+    r"rgb24|rgb48le": ("rgb",),
+    r"bgr24": ("bgr",),
+    r"rgb[a0]": ("rgba",),
+    r"bgr[a0]": ("bgra",),
+}
+
+
+class _Layout(NamedTuple):
+    channels: tuple[int, ...]  # of each plane
+    dtype: Dtype
+    encoding: Encoding
+
+
+def picture_of(frame: av.VideoFrame, codec: str, size: tuple[int, int], tonemap: bool) -> Picture:
+    """The picture that `frame` holds, in a video whose header gives `size`."""
+    name, planes = frame.format.name, frame.planes
+    full_range = _is_full_range(name, frame.color_range)
+    tags = frame.colorspace, frame.color_trc if tonemap else 0, frame.color_primaries
+    if not _channels_of(name) or planes[0].line_size < 0:
+        frame = frame.reformat(format=_plain_format(name), threads=1)
+        name, planes = frame.format.name, frame.planes
+    channels, dtype, encoding = _layout(name, codec, full_range, *tags)
+    described = tuple(
+        Plane(plane.buffer_ptr, plane.height, plane.width, count, plane.line_size, dtype)
+        for plane, count in zip(planes, channels, strict=False)  # alpha, if any, is left out
+    )
+    coded_size = frame.height, frame.width
+    return Picture(described, frame, encoding, None if coded_size == size else coded_size)
+
+
+def orientation_of(frame: av.VideoFrame) -> Orientation:
+    """The quarter turn or mirror that is nearest to the frame's display matrix."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return Orientation()
+    # Stored (x, y) is displayed at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32, 5).tolist()
+    if abs(b) + abs(c) > abs(a) + abs(d):
+        return Orientation(transpose=True, flip_vertical=b < 0, flip_horizontal=c < 0)
+    return Orientation(flip_vertical=d < 0, flip_horizontal=a < 0)
+
+
+@lru_cache
+def _channels_of(name: str) -> tuple[str, ...]:
+    return next((planes for names, planes in _PLANES.items() if re.fullmatch(names, name)), ())
+
+
+@lru_cache
+def _is_full_range(name: str, tag: int) -> bool:
+    described = av.VideoFormat(name)
+    if described.is_rgb or described.has_palette or name.startswith(("yuvj", "mono", "xyz")):
+        return True
+    is_grey = len(described.components) <= 2
+    return tag != _LIMITED_RANGE if is_grey else tag == _FULL_RANGE
+
+
+def _subsampling(described: av.VideoFormat) -> tuple[int, int]:
+    return 64 // described.chroma_height(64), 64 // described.chroma_width(64)
+
+
+@lru_cache
+def _plain_format(name: str) -> str:
+    """Another format, which kernels read and which holds the same values."""
+    described = av.VideoFormat(name)
+    if described.is_rgb or described.has_palette or name.startswith("xyz"):
+        plain = "gbrp"
+    elif len(described.components) <= 2:
+        plain = "gray"
+    else:
+        plain = {(2, 2): "yuv420p", (1, 2): "yuv422p"}.get(_subsampling(described), "yuv444p")
+    if name == f"{plain}16le":
+        return plain
+    return f"{plain}16le" if described.components[0].bits > 8 or name == plain else plain
+
+
+@lru_cache
+def _layout(
+    name: str, codec: str, full_range: bool, matrix: int, transfer: int, primaries: int
+) -> _Layout:
+    described, planes = av.VideoFormat(name), _channels_of(name)
+    depth = described.components[0].bits
+    rows, columns = _subsampling(described)
+    encoding = Encoding(
+        components="".join(planes),
+        depth=depth,
+        padding_bits=16 - depth if name.startswith("p") else 0,
+        full_range=full_range,
+        luma_shares=_LUMA_SHARES.get(matrix, BT601),
+        subsampling=(rows, columns),
+        siting=((rows - 1) / 2, (columns - 1) / 2 if codec in _CENTRED_CHROMA_CODECS else 0.0),
+        hdr=_HDR_TRANSFERS.get(transfer),
+        wide_gamut=primaries != _BT709_PRIMARIES,
+    )
+    return _Layout(tuple(map(len, planes)), Dtype.UINT16 if depth > 8 else Dtype.UINT8, encoding)

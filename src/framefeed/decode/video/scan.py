@@ -1,0 +1,239 @@
+"""Building an index: from the packets alone where they tell the truth, else by decoding them."""
+
+from array import array
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+from framefeed.ceilings import limits
+from framefeed.decode.files import File
+from framefeed.decode.video.container import (
+    MAX_REORDER_DEPTH,
+    Container,
+    ffmpeg_errors,
+    packet_number,
+)
+from framefeed.decode.video.index import HIDDEN, KEYFRAME, UNKNOWN, Index, frames_of_packets
+from framefeed.decode.video.pictures import orientation_of
+from framefeed.decode.video.timing import Clock, ascends, extend_past_cut, time_frames
+from framefeed.errors import MediaError
+
+_PACKET = np.dtype([(field, "<i8") for field in ("pts", "dts", "position", "size", "flags")])
+_KEY, _DISCARD, _CORRUPT = 1, 2, 4
+
+# Where one packet is one frame and its timestamp is that frame's.
+_TRUSTED_FORMATS = {"mp4", "mov", "matroska", "mpegts", "ivf"}
+_TRUSTED_CODECS = {"h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video"}
+_MAX_REORDERING = 32  # frames; any more is a jump in the clock
+_SAMPLE_PACKETS = 16
+
+
+class _Listing(NamedTuple):
+    """What the container says."""
+
+    stream: int
+    codec: av.Codec
+    clock: Clock
+    trusted: bool
+    packets: np.ndarray  # of _PACKET
+    lost: int  # frames that it promises but is too short to hold
+
+
+class _Look(NamedTuple):
+    """What the first frame says."""
+
+    frame: av.VideoFrame
+    pixel_aspect: float
+    may_reorder: bool
+
+
+def scan(file: File, stream: int | None) -> Index:
+    """The index of a video stream: the main one, if `stream` is None."""
+    with ffmpeg_errors(file.name):
+        listing = _list_packets(file, stream)
+        look = _first_look(file, listing.stream)
+        packets = listing.packets
+        is_key = packets["flags"] & _KEY != 0
+        packet_of = _order_by_timestamps(listing)
+        decoded = packet_of is None or _hides_its_order(file, listing, look)
+        if decoded or packet_of is None:
+            packet_of, starts_afresh = _order_by_decoding(file, listing)
+            is_key &= starts_afresh
+
+    timing = time_frames(packets["pts"][packet_of], packets["dts"][packet_of], listing.clock)
+    present = len(packet_of)
+    if listing.lost:
+        timing, present = extend_past_cut(timing, listing.lost, packets["dts"][-1])
+    packet_of = packet_of[:present].astype(np.int32)
+    return Index(
+        stream=listing.stream,
+        codec=listing.codec.canonical_name,
+        codec_long_name=listing.codec.long_name,
+        height=look.frame.height,
+        width=look.frame.width,
+        orientation=orientation_of(look.frame),
+        pixel_aspect=look.pixel_aspect,
+        decoded=decoded,
+        packet_of=packet_of,
+        packet_sizes=packets["size"].astype(np.int32),
+        keyframes=_keyframes(packets, packet_of, is_key),
+        **timing._asdict(),
+    )
+
+
+def _list_packets(file: File, stream: int | None) -> _Listing:
+    with closing(Container(file, stream)) as container:
+        video = container.stream
+        codec = video.codec_context.codec
+        is_vp8 = codec.canonical_name == "vp8"
+        if not is_vp8:
+            container.skip_payloads()
+        rows = array("q")
+        latest, last_duration, invisible = UNKNOWN, 0, False
+        for packet in _until_unreadable(container):
+            pts, dts, position = packet.pts, packet.dts, packet.pos
+            flags = packet.is_keyframe | packet.is_discard << 1 | packet.is_corrupt << 2
+            if pts is None:
+                pts = UNKNOWN
+            elif pts > latest and not flags & _DISCARD:
+                latest, last_duration = pts, packet.duration or 0
+            dts, position = (
+                UNKNOWN if dts is None else dts,
+                UNKNOWN if position is None else position,
+            )
+            rows.extend((pts, dts, position, packet.size, flags))
+            if is_vp8 and not memoryview(packet)[0] & 0x10:  # the show_frame bit
+                invisible = True
+        packets = np.frombuffer(rows, _PACKET)
+        if not len(packets) or not video.time_base:
+            raise MediaError(file.name, "its video stream has no frames")
+
+        lost = 0
+        if container.is_mp4:
+            if len(packets) > 1 and packets["flags"][-1] & _CORRUPT:  # only a part of it is there
+                packets = packets[:-1]
+            unread = video.index_entries[len(packets) :]
+            if unread and unread[-1].pos + unread[-1].size > container.size:
+                lost = sum(not entry.is_discard for entry in unread)
+        format_name = container.demuxer.format.name.partition(",")[0]
+        trusted = format_name in _TRUSTED_FORMATS and codec.canonical_name in _TRUSTED_CODECS
+        clock = Clock(video.time_base, video.average_rate or video.guessed_rate, last_duration)
+        trusted = (trusted and not invisible) or codec.intra_only
+        return _Listing(video.index, codec, clock, trusted, packets, lost)
+
+
+def _until_unreadable(container: Container) -> Iterator[av.Packet]:
+    """A damaged container ends where it stops making sense, so that its start can be read."""
+    try:
+        yield from container.packets()
+    except av.InvalidDataError:
+        return
+
+
+def _decode(
+    container: Container, decoder: av.VideoCodecContext, limit: int | None = None
+) -> Iterator[tuple[int, av.VideoFrame | None]]:
+    """Each frame in turn with the number of its packet, or None for a packet that fails."""
+    newest = -1
+    for packet in chain(islice(_until_unreadable(container), limit), [None]):
+        if packet is not None:
+            packet.pts = newest = newest + 1
+        try:
+            for frame in decoder.decode(packet):
+                yield packet_number(frame, newest), frame
+        except av.FFmpegError:
+            limits.check_frame(container.name, decoder.coded_height, decoder.coded_width)
+            yield newest, None
+
+
+def _first_look(file: File, stream: int) -> _Look:
+    """Decode one frame. Only frames carry the display matrix, and headers can be wrong."""
+    for limit in (1, None):  # mostly the first packet is enough
+        with closing(Container(file, stream)) as container:
+            # When strict, H.264 assumes reordering unless the stream rules it out.
+            decoder = container.open_decoder(skip_loop_filter="all", strict="strict")
+            for _, frame in _decode(container, decoder, limit):
+                if frame is not None:
+                    limits.check_frame(file.name, frame.height, frame.width)
+                    aspect = container.stream.sample_aspect_ratio or decoder.sample_aspect_ratio
+                    return _Look(frame, float(aspect or 1), decoder.has_b_frames)
+    raise MediaError(file.name, "none of its frames can be decoded")
+
+
+def _order_by_timestamps(listing: _Listing) -> np.ndarray | None:
+    """The packet of each frame, if the packets' timestamps can be believed."""
+    pts, flags = listing.packets["pts"], listing.packets["flags"]
+    shown = np.flatnonzero(flags & _DISCARD == 0)
+    if not (listing.trusted and len(shown) and flags[0] & _KEY) or (flags & _CORRUPT).any():
+        return None
+    order = pts[shown].argsort(kind="stable")
+    packet_of = shown[order]
+    if not ascends(pts[packet_of]) or pts[packet_of[0]] < pts[0]:
+        return None
+    if np.abs(order - np.arange(len(order))).max() > _MAX_REORDERING:
+        return None
+    # Where the clock jumps back, a keyframe is shown before frames that were decoded before it.
+    newest = np.maximum.accumulate(pts[shown])
+    return None if ((flags[shown] & _KEY != 0) & (pts[shown] < newest)).any() else packet_of
+
+
+def _hides_its_order(file: File, listing: _Listing, look: _Look) -> bool:
+    """Whether sound timestamps may yet belong to fields, or to the order of decoding."""
+    if listing.codec.canonical_name == "h264" and look.frame.interlaced_frame:
+        return True
+    if listing.codec.canonical_name not in ("h264", "hevc") or not look.may_reorder:
+        return False
+    if not ascends(listing.packets["pts"]):
+        return False
+    with closing(Container(file, listing.stream)) as container:
+        decoder = container.open_decoder(skip_loop_filter="all")
+        return any(decoder.has_b_frames for _ in _decode(container, decoder, _SAMPLE_PACKETS))
+
+
+def _order_by_decoding(file: File, listing: _Listing) -> tuple[np.ndarray, np.ndarray]:
+    """The packet of each frame, and for each packet whether its frame needs no earlier one."""
+    packets = listing.packets
+    starts_afresh = np.zeros(len(packets), bool)
+    sound: list[int] = []
+    failed: set[int] = set()
+    with closing(Container(file, listing.stream)) as container:
+        decoder = container.open_decoder(reorder_depth=MAX_REORDER_DEPTH, skip_loop_filter="all")
+        for packet, frame in _decode(container, decoder, len(packets)):
+            if frame is None:
+                failed.add(packet)
+            else:
+                sound.append(packet)
+                starts_afresh[packet] = frame.key_frame
+    if not sound:
+        raise MediaError(file.name, "none of its frames can be decoded")
+
+    # A damaged frame keeps its number. Failures before the first frame are what a cut left behind.
+    damaged = sorted(packet for packet in failed - set(sound) if packet > sound[0])
+    if ascends(packets["pts"][sound]):
+        places = packets["pts"][sound].searchsorted(packets["pts"][damaged])
+    else:
+        places = np.searchsorted(np.maximum.accumulate(sound), damaged)
+    return np.insert(sound, places, damaged), starts_afresh
+
+
+def _keyframes(packets: np.ndarray, packet_of: np.ndarray, is_key: np.ndarray) -> np.ndarray:
+    frame_of = frames_of_packets(packet_of, len(packets))
+    # A keyframe that an edit list hides starts the first frame that is shown after it.
+    shown_or_never = np.where(frame_of == HIDDEN, len(packet_of), frame_of)
+    first_shown = np.minimum.accumulate(shown_or_never[::-1])[::-1]
+    starts = np.where(frame_of == HIDDEN, first_shown, frame_of)
+
+    numbers = np.flatnonzero(is_key)
+    if not len(numbers) or starts[numbers[0]] > 0:  # the stream begins in the middle of a GOP
+        numbers = np.union1d([0], numbers)
+        starts[0] = 0
+    keyframes = np.empty(len(numbers), KEYFRAME)
+    keyframes["packet"] = numbers
+    keyframes["frame"] = np.maximum.accumulate(starts[numbers])
+    for field in ("position", "pts", "dts"):
+        keyframes[field] = packets[field][numbers]
+    return keyframes
