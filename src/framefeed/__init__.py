@@ -7,6 +7,8 @@ from framefeed.ceilings import limits
 from framefeed.errors import MediaError
 
 if TYPE_CHECKING:
+    from framefeed.data.datasets import ImageDataset, VideoDataset
+    from framefeed.data.loader import Loader
     from framefeed.readers.apply import apply
     from framefeed.readers.image import read_image
     from framefeed.readers.samplers import RandomClip, UniformFrames, Windows
@@ -14,19 +16,25 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a program loads only the libraries it needs.
 _MODULES = {
+    "ImageDataset": "data.datasets",
+    "Loader": "data.loader",
     "RandomClip": "readers.samplers",
     "UniformFrames": "readers.samplers",
     "Video": "readers.video",
+    "VideoDataset": "data.datasets",
     "Windows": "readers.samplers",
     "apply": "readers.apply",
     "read_image": "readers.image",
 }
 
 __all__ = [
+    "ImageDataset",
+    "Loader",
     "MediaError",
     "RandomClip",
     "UniformFrames",
     "Video",
+    "VideoDataset",
     "Windows",
     "apply",
     "limits",

@@ -82,10 +82,11 @@ def _stack(values: Sequence[Any], output: Output, path: Path) -> Any:
             key: _stack([value.get(key) for value in values], output, (*path, key)) for key in keys
         }
     if all(arrays.library_of(value) for value in values):
-        if first.ndim < 2 and any(value.shape != first.shape for value in values):
+        are_pixels = first.ndim > 2
+        if not are_pixels and any(value.shape != first.shape for value in values):
             return list(values)
         stacked = _stack_arrays(values, path)
-        return _for_output(stacked, output) if first.ndim < 2 else stacked
+        return stacked if are_pixels else _for_output(stacked, output)
     if all(isinstance(value, int | float | np.number | np.bool) for value in values):
         return _for_output(np.array(values), output)
     if _are_parallel(values):

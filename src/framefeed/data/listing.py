@@ -3,6 +3,8 @@
 import math
 import numbers
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -16,6 +18,7 @@ from framefeed.decode.files import File
 Place = Callable[[int], str]  # where a row came from, such as "train.csv, line 7"
 
 NO_LABEL = -1
+TIMES = ("start", "end")
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 _CLOCK_TIME = re.compile(r"(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:\.[0-9]+)?)")
@@ -75,9 +78,6 @@ class Listing:
         return start, end
 
 
-TIMES = ("start", "end")
-
-
 def number_labels(
     labels: Column, classes: Sequence[Any] | None, place: Place
 ) -> tuple[Column, list[Any] | None]:
@@ -122,12 +122,24 @@ def _number_texts(
                 "the label {!r} is not a number like the others; mend it, or pass classes= "
                 "if they all are names",
             )
+        refuse(
+            _look_alikes(distinct),
+            "the label {!r} is spelled almost like another; mend it, or pass classes= if they "
+            "differ on purpose",
+        )
         classes = sorted(distinct)
     number_of = {str(name): number for number, name in enumerate(classes)}
     if numeric == distinct and not distinct & number_of.keys():
         number_of = {str(number): number for number in range(NO_LABEL, len(classes))}
     refuse(distinct - number_of.keys(), f"the label {{!r}} is not among the {len(classes)} classes")
     return parse_all(labels, number_of.__getitem__, np.int64), list(classes)
+
+
+def _look_alikes(names: set[str]) -> set[str]:
+    """The names that differ from another only in case, Unicode form or a full stop."""
+    folded = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names}
+    counts = Counter(folded.values())
+    return {name for name in names if counts[folded[name]] > 1}
 
 
 def read_times(columns: dict[str, Column], place: Place, decimal_comma: bool = False) -> None:
@@ -144,7 +156,7 @@ def read_times(columns: dict[str, Column], place: Place, decimal_comma: bool = F
             return float(text)
         if clock := _CLOCK_TIME.fullmatch(text):
             return 3600 * float(clock[1] or 0) + 60 * float(clock[2]) + float(clock[3])
-        return -math.inf if text else math.nan
+        return math.nan if text.lower() in ("", "nan") else -math.inf
 
     for name in (name for name in TIMES if name in columns):
         column = columns[name]

@@ -1,0 +1,82 @@
+"""Decoded images kept in memory, up to a budget."""
+
+import threading
+from collections.abc import Sequence
+
+from framefeed.decode.files import File
+from framefeed.decode.image import open_image
+from framefeed.picture import Header, Need, Picture, Sink, Source
+
+_OVERHEAD = 1024  # bytes of Python objects for each image, which count for thumbnails
+
+
+class ImageCache:
+    """Keeps the first images that fit and evicts none.
+
+    An epoch visits every image once, so evicting the least recent would leave no hits at all.
+    """
+
+    def __init__(self, budget: float) -> None:
+        self._budget = budget
+        self._used = 0
+        self._images: dict[int, _Decoded] = {}
+        self._lock = threading.Lock()
+
+    def open(self, row: int, file: File) -> Source:
+        if kept := self._images.get(row):
+            return kept
+        source = open_image(file)
+        _, height, width, channels, *_ = source.header
+        if self._used + height * width * channels + _OVERHEAD > self._budget:
+            return _FullSize(source)
+        return _Keeping(source, self, row)
+
+    def offer(self, row: int, header: Header, picture: Picture) -> None:
+        size = _OVERHEAD + sum(plane.height * abs(plane.row_stride) for plane in picture.planes)
+        with self._lock:
+            if self._used + size <= self._budget and row not in self._images:
+                self._used += size
+                self._images[row] = _Decoded(header, picture)
+
+    def __reduce__(self) -> tuple[type, tuple[float]]:
+        """Pictures are addresses, which mean nothing in another process."""
+        return ImageCache, (self._budget,)
+
+
+class _Decoded:
+    __slots__ = ("_picture", "header")
+
+    def __init__(self, header: Header, picture: Picture) -> None:
+        self.header = header
+        self._picture = picture
+
+    def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
+        sink(0, self._picture)
+
+
+class _FullSize:
+    """Never decodes at reduced size, so that pixels do not depend on which images were kept."""
+
+    def __init__(self, source: Source) -> None:
+        self.header = source.header
+        self._source = source
+
+    def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
+        self._source.read(frames, need._replace(shrink=1.0), sink)
+
+
+class _Keeping:
+    """Decodes the whole image, whatever part is needed now, and offers it to the cache."""
+
+    def __init__(self, source: Source, cache: ImageCache, row: int) -> None:
+        self.header = source.header
+        self._source = source
+        self._cache = cache
+        self._row = row
+
+    def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
+        def keep(frame: int, picture: Picture) -> None:
+            self._cache.offer(self._row, self.header, picture)
+            sink(frame, picture)
+
+        self._source.read(frames, Need(0, self.header.height, 0, self.header.width), keep)

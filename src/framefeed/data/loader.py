@@ -1,0 +1,204 @@
+"""Batches from any dataset: threaded, seeded, sharded and resumable."""
+
+import atexit
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+from framefeed.data.failures import Failure, FailureRate
+from framefeed.data.order import ShardOption, Split, rank_and_world, ranks_on_this_machine
+from framefeed.data.prefetch import Prefetcher
+from framefeed.data.progress import Progress
+from framefeed.data.runs import Filling, Job, Plain
+from framefeed.data.stats import LoaderStats
+from framefeed.draws import Draws, resolve_seed, seeds_from
+from framefeed.readers.samples import Samples
+from framefeed.threads import thread_count
+from framefeed.transforms.arguments import whole_number
+
+# The streams of draws under a seed.
+_SAMPLES, _ORDER, _STAND_INS, _BATCHES = range(4)
+
+
+def sample_draws(seed: int, epoch: int) -> Draws:
+    """What a loader with this seed plans an epoch's samples with."""
+    return Draws(seed).child(_SAMPLES, epoch)
+
+
+class Loader:
+    """Batches of a dataset, loaded ahead of the loop by threads. Each iteration is the next epoch.
+
+    A seed gives the same batches at any thread count.
+
+    Args:
+        data: An `ImageDataset`, a `VideoDataset`, a video's `clips`, or anything else with a
+            length and integer indices. Items of the last kind are fetched from several threads.
+        batch_size: The samples in a batch, on each rank.
+        shuffle: Whether each epoch has a new order. The `count` clips of a video stay together.
+        seed: Seeds the order and every draw. None takes one from NumPy's or torch's global
+            generator; several ranks then agree on an order all the same.
+        threads: How many cores to keep busy. By default, this rank's share of the machine's.
+        drop_last: Whether to leave out the samples that do not fill a batch on every rank.
+        shard: This process's (rank, world). "auto" asks `torch.distributed`. With `shuffle` or
+            `drop_last` all ranks take the same number of steps; otherwise each sample comes once.
+        collate: "stack" gives one sample's structure with a first axis for the samples, and
+            "list" the samples themselves. A callable is given that list.
+        batch_transform: Applied to each batch, in the thread of the loop.
+        on_error: "skip" logs a sample that fails, records it in `failures` and goes on, unless
+            nearly all fail. Where batches must stay whole, a random sample stands in for it.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        batch_size: int = 1,
+        *,
+        shuffle: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
+        drop_last: bool = False,
+        shard: ShardOption = "auto",
+        collate: Literal["stack", "list"] | Callable[[list[Any]], Any] = "stack",
+        batch_transform: Callable[[Any], Any] | None = None,
+        on_error: Literal["raise", "skip"] = "raise",
+    ) -> None:
+        if isinstance(data, str | bytes) or not all(
+            hasattr(data, name) for name in ("__len__", "__getitem__")
+        ):
+            raise ValueError(
+                f"data must be a dataset or a sequence, not {type(data).__name__}; for files, "
+                "pass an ImageDataset or a VideoDataset"
+            )
+        if collate not in ("stack", "list") and not callable(collate):
+            raise ValueError(f'collate must be "stack", "list" or a callable, not {collate!r}')
+        if batch_transform is not None and not callable(batch_transform):
+            raise ValueError(f"batch_transform must be callable, but {batch_transform!r} is not")
+        if on_error not in ("raise", "skip"):
+            raise ValueError(f'on_error must be "raise" or "skip", not {on_error!r}')
+        thread_count(threads)
+        rank_and_world(shard)
+
+        self.dataset = data
+        self.batch_size = whole_number(batch_size, "batch_size")
+        self.shuffle = bool(shuffle)
+        self.threads = threads
+        self.drop_last = bool(drop_last)
+        self.shard = shard
+        self.collate = collate
+        self.batch_transform = batch_transform
+        self.on_error = on_error
+
+        self._samples = data if isinstance(data, Samples) else Plain(data)
+        given = None if seed is None else whole_number(seed, "seed", least=0)
+        self._progress = Progress(resolve_seed(given, self._samples.output), order_seed=given)
+        self._failures: dict[int, Failure] = {}
+        self._stats = LoaderStats()
+
+    def __len__(self) -> int:
+        """This rank's batches in an epoch."""
+        rank, split = self._split()
+        return split.steps(rank)
+
+    def __iter__(self) -> Iterator[Any]:
+        # Nothing happens until a batch is asked for, as Lightning sets the epoch after iter().
+        rank, split = self._split()
+        progress = self._progress = self._settled(split).begun()
+        stats = self._stats = LoaderStats()
+        job, first_step = self._job(rank, split, progress), progress.step
+        prefetcher = Prefetcher(job, first_step, self._thread_count(), stats)
+        atexit.register(prefetcher.close)  # for an iterator that is never finished or dropped
+        rate = FailureRate()
+        try:
+            for step in range(first_step, split.steps(rank)):
+                filling = prefetcher.take()
+                self._note_failures(filling, rate)
+                if not (samples := filling.samples()):
+                    continue
+                with seeds_from(Draws(progress.seed).child(_BATCHES, progress.epoch, rank, step)):
+                    batch = [self._assemble(filling, samples)]
+                stats.samples += len(samples)
+                stats.batches += 1
+                progress.step = step + 1
+                del filling, samples
+                yield batch.pop()  # Only the loop keeps it alive, so its memory is reused early.
+            rate.ended(saw_everything=split.world == 1 and first_step == 0)
+            progress.step = split.steps(rank=0)
+        finally:
+            prefetcher.close()
+            atexit.unregister(prefetcher.close)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next iteration this epoch. A position just loaded within it is kept."""
+        self._progress = self._progress.at_epoch(whole_number(epoch, "epoch", least=0))
+
+    @property
+    def sampler(self) -> "Loader":
+        """The loader itself, for trainers that call `loader.sampler.set_epoch`."""
+        return self
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch handed out, as plain JSON. Any rank's resumes all."""
+        _, split = self._split()
+        return self._settled(split).stored(split)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next iteration go on from a saved position, with the saved seed."""
+        self._progress = Progress.restored(state, self._split()[1])
+
+    @property
+    def failures(self) -> list[Failure]:
+        """Each sample that this rank has skipped in any epoch, with its latest error."""
+        return list(self._failures.values())
+
+    def stats(self) -> LoaderStats:
+        """Where the time of the current or latest epoch has gone."""
+        return replace(self._stats)
+
+    def _split(self) -> tuple[int, Split]:
+        """Asked anew each time, since trainers start their process group after making loaders."""
+        rank, world = rank_and_world(self.shard)
+        return rank, Split(len(self._samples), self.batch_size, self.shuffle, self.drop_last, world)
+
+    def _settled(self, split: Split) -> Progress:
+        """The progress, with a seed for the order. Ranks share no global seed, so they take 0."""
+        progress = self._progress
+        if progress.order_seed is None:
+            return replace(progress, order_seed=progress.seed if split.world == 1 else 0)
+        return progress
+
+    def _thread_count(self) -> int:
+        if self.threads is not None:
+            return self.threads
+        return max(thread_count() // ranks_on_this_machine(), 1)
+
+    def _job(self, rank: int, split: Split, progress: Progress) -> Job:
+        assert progress.order_seed is not None
+        shuffling = Draws(progress.order_seed).child(_ORDER, progress.epoch)
+        skips = self.on_error == "skip"
+        stand_ins = Draws(progress.seed).child(_STAND_INS, progress.epoch, rank)
+        return Job(
+            self._samples,
+            split.indices(rank, shuffling, self._samples.kept_together),
+            self.batch_size,
+            sample_draws(progress.seed, progress.epoch),
+            stacks=self.collate == "stack",
+            skips=skips,
+            stand_ins=stand_ins if skips and split.in_lockstep else None,
+        )
+
+    def _note_failures(self, filling: Filling, rate: FailureRate) -> None:
+        rate.succeeded(filling.succeeded)
+        for index, error in filling.errors():
+            if self.on_error == "raise":
+                error.add_note(f"while loading sample {index}")
+                raise error
+            self._failures[index] = Failure.of(index, error)
+            self._failures[index].log()
+            rate.failed(self._samples.file_of(index), error)
+
+    def _assemble(self, filling: Filling, samples: list[Any]) -> Any:
+        if callable(self.collate):
+            batch = self.collate(samples)
+        else:
+            batch = filling.stacked() if self.collate == "stack" else samples
+        return self.batch_transform(batch) if self.batch_transform is not None else batch
