@@ -11,10 +11,11 @@ from typing import BinaryIO
 
 
 @contextmanager
-def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def writing(path: str | os.PathLike[str], *, durable: bool = True) -> Iterator[BinaryIO]:
     """A new file that replaces `path` if the block succeeds. Missing folders are made.
 
-    Until then it has a hidden name, which only a killed process leaves behind.
+    Until then it has a hidden name, which only a killed process leaves behind. Unless it
+    is `durable`, a power cut may keep the name and lose the content.
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -22,8 +23,9 @@ def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     try:
         with open(partial, "x+b") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could keep the name and lose the content
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(partial, path)
     except BaseException as error:
         with suppress(OSError):

@@ -47,7 +47,7 @@ class Jpeg:
     def _decode(self, need: Need) -> Picture | None:
         """None if simplejpeg refuses the file for an oddity that may be harmless."""
         layout = self._layout
-        reduction = _reduction(need)
+        reduction = reduction_for(need)
         # Chroma is interpolated from the next row, and reduced rows lie across the need's edges.
         margin = 2 * reduction - 1
         data, top, bottom = markers.keep_rows(
@@ -76,7 +76,7 @@ class Jpeg:
             raise MediaError(self._name, f"the JPEG is damaged ({complaint})") from None
 
 
-def _reduction(need: Need) -> int:
+def reduction_for(need: Need) -> int:
     """The most that the decoder may shrink by, for a mean error under one level after resizing."""
     if need.shrink < 4:
         return 1

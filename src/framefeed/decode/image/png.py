@@ -30,7 +30,7 @@ def decode(data: bytes, size: tuple[int, int]) -> Picture | None:
     # FFmpeg takes the end chunk's word that no rows are missing; without one, it counts them.
     chunks = memoryview(data)[: max(data.find(_END_CHUNK), 1)]
     packet = av.Packet(len(chunks))  # unlike Packet(chunks), this has the padding that FFmpeg reads
-    packet.update(chunks)
+    packet.update(chunks)  # type: ignore[arg-type]
     try:
         (frame,) = decoder.decode(packet)
     except (av.FFmpegError, ValueError):
