@@ -1,7 +1,6 @@
 """From a sampler to samples: choosing a video's clips, and planning them to share a decode."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from framefeed.arrays import Output
 from framefeed.decode.video.source import VideoSource
 from framefeed.draws import Draws, resolve_seed
 from framefeed.errors import MediaError
-from framefeed.execute import evaluate
 from framefeed.plan.nodes import Stage, Step
 from framefeed.plan.plan import Plan
 from framefeed.readers.samplers import ClipSampler, RandomClip, Sampler, TooShortError, clip_count
@@ -81,8 +79,6 @@ class Clips(Samples):
     Iterating is faster than indexing, since the decoder then knows what comes next.
     """
 
-    output: Output
-
     def __init__(
         self,
         source: VideoSource,
@@ -100,14 +96,10 @@ class Clips(Samples):
         self._source, self._sampler, self._transform = source, sampler, transform
         self._start, self._end, self._seed = start, end, seed
         self.output = output
-        self._clips = self._choose(self._draws())
+        self._clips = self._choose(Draws(resolve_seed(seed, output)))
 
     def __len__(self) -> int:
         return len(self._clips)
-
-    def __iter__(self) -> Iterator[Sample]:
-        with closing(self.plan(range(len(self)), self._draws())) as planned:
-            yield from map(evaluate, planned)
 
     def __repr__(self) -> str:
         return f"<{len(self)} clips of {self._source.file.name!r}>"
@@ -122,9 +114,6 @@ class Clips(Samples):
         clips = self._choose(draws) if isinstance(self._sampler, RandomClip) else self._clips
         requests = [(clips[index], draws.child(index), {"index": index}) for index in indices]
         return plan_clips(self._source, requests, self._transform, self.output, self._layout)
-
-    def _draws(self) -> Draws:
-        return Draws(resolve_seed(self._seed, self.output))
 
     def _choose(self, draws: Draws) -> list[np.ndarray]:
         return choose_clips(self._source, self._sampler, draws.child(-1), self._start, self._end)

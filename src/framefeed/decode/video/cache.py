@@ -8,7 +8,6 @@ import hashlib
 import json
 import os
 import threading
-import uuid
 import zlib
 from collections import OrderedDict
 from contextlib import suppress
@@ -19,6 +18,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from framefeed import atomic
 from framefeed.decode.files import File
 from framefeed.decode.video.index import KEYFRAME, Index
 from framefeed.decode.video.scan import scan
@@ -30,7 +30,7 @@ DISK_BYTES = 1 << 31
 _VERSION = 1  # of the entries' layout and of the rules in `scan`
 _FOLDERS = 256  # each is pruned by itself, so that no writer ever lists the whole cache
 _BLOCK_BYTES = 4096
-_ARRAYS = {"ticks": "<i8", "packet_of": "<i4", "packet_sizes": "<i4", "keyframes": KEYFRAME}
+_ARRAYS = {"ticks": "<i8", "keyframes": KEYFRAME, "packet_of": "<i4", "packet_sizes": "<i4"}
 
 
 def index_of(file: File, stream: int | None) -> Index:
@@ -113,13 +113,8 @@ def _save(path: Path, index: Index) -> None:
     facts |= {name: len(facts[name]) for name in _ARRAYS} | {"time_base": str(index.time_base)}
     entry = zlib.compress(b"".join([json.dumps(facts).encode(), b"\n", *arrays]), level=1)
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{uuid.uuid4().hex}.index")
-    try:
-        partial.write_bytes(entry)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with atomic.writing(path, durable=False) as file:
+        file.write(entry)
     # Listing a folder costs more than a scan, so do it once for each sixteenth of it written.
     share = DISK_BYTES // _FOLDERS
     if int(path.stem, 16) % max(1, share // 16) < _on_disk(len(entry)):
@@ -128,6 +123,7 @@ def _save(path: Path, index: Index) -> None:
 
 def _prune(newest: Path, share: int) -> None:
     """Delete the oldest entries beside `newest` until their folder is within its share."""
+    atomic.remove_abandoned(newest.parent)
     entries = []
     for path in newest.parent.glob("*.index"):
         with suppress(OSError):  # another process is pruning too

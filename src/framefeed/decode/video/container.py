@@ -1,7 +1,8 @@
 """Opening a file's video stream so that FFmpeg touches nothing but that file."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
 
 import av
 from av.stream import Discard, Disposition
@@ -89,6 +90,11 @@ class Container:
             elif packet.dts is None and packet.pos is None:  # PyAV's mark for the end
                 return
 
+    def readable_packets(self) -> Iterator[av.Packet]:
+        """`packets`, ending where a damaged container stops making sense."""
+        with suppress(av.InvalidDataError):
+            yield from self.packets()
+
     def skip_payloads(self) -> None:
         """Have an MP4's packets come filled with zeros, so that listing them fetches nothing."""
         entries = self.stream.index_entries
@@ -103,12 +109,12 @@ class Container:
 
         H.264 drops the frames that come too late for it, unless `reorder_depth` prepares it.
         """
+        self.check_frame_size()
         decoder = self.stream.codec_context
-        limits.check_frame(self.name, decoder.height, decoder.width)
         # The header may lie. FFmpeg counts the padding of rows too, hence the margin.
         options["max_pixels"] = str(min(limits.frame_pixels * 9 // 8 + (1 << 16), (1 << 31) - 1))
         if fussy or decoder.name not in _CONCEALING_CODECS:
-            options["err_detect"] = "explode"
+            options.setdefault("err_detect", "explode")
         if decoder.name == "h264":
             decoder.reorder_depth = min(reorder_depth, MAX_REORDER_DEPTH)
         decoder.options = options
@@ -117,6 +123,23 @@ class Container:
         with ffmpeg_errors(self.name):
             decoder.open()
         return decoder
+
+    def decode(self, packets: Iterable[av.Packet]) -> Iterator[tuple[int, av.VideoFrame | None]]:
+        """Each frame in turn with its packet's place in `packets`, or None for one that fails."""
+        decoder, newest = self.stream.codec_context, -1
+        for packet in chain(packets, [None]):
+            if packet is not None:
+                packet.pts = newest = newest + 1
+            try:
+                for frame in decoder.decode(packet):
+                    yield packet_number(frame, newest), frame
+            except av.FFmpegError:
+                self.check_frame_size()
+                yield newest, None
+
+    def check_frame_size(self) -> None:
+        decoder = self.stream.codec_context
+        limits.check_frame(self.name, decoder.height, decoder.width)
 
     def close(self) -> None:
         self.demuxer.close()

@@ -7,7 +7,6 @@ from contextlib import suppress
 import av
 import numpy as np
 
-from framefeed.ceilings import limits
 from framefeed.decode.files import File
 from framefeed.decode.video.container import MAX_REORDER_DEPTH, Container, packet_number
 from framefeed.decode.video.index import HIDDEN, Index
@@ -95,7 +94,7 @@ class Cursor:
 
     def _restart(self, keyframe: np.void) -> None:
         start = int(keyframe["packet"])
-        if self.careful and self._packets.number == 0 < start:
+        if (self.careful or self._index.decoded) and self._packets.number == 0 < start:
             self._prime()
         if not self._packets.seek(keyframe):
             self._container.close()
@@ -175,7 +174,7 @@ class Cursor:
         return packet, self._frame_of[packet]
 
     def _refusal(self, packet: int, error: av.FFmpegError) -> Spoiled:
-        limits.check_frame(self._file.name, self._decoder.coded_height, self._decoder.coded_width)
+        self._container.check_frame_size()
         return Spoiled(packet, f"the decoder refused its data ({error.strerror})")
 
     def _loss(self) -> Spoiled:

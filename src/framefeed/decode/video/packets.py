@@ -22,6 +22,7 @@ class Packets:
     def __init__(self, container: Container, index: Index) -> None:
         self.number = 0
         self._container = container
+        self._time_base = container.stream.time_base or 1
         self._sizes = memoryview(index.packet_sizes)
         self._upcoming = container.packets()
 
@@ -34,19 +35,14 @@ class Packets:
 
     def seek(self, keyframe: np.void) -> bool:
         """Make `keyframe` the next packet. If that fails, the container is of no further use."""
-        number, _, position, pts, dts = keyframe.item()
-        if number == self.number:
+        if keyframe["packet"] == self.number:
             return True
-        if position == UNKNOWN:
-            return False
         demuxer, stream = self._container.demuxer, self._container.stream
-        attempts = [(position, True)] if demuxer.format.name in _SEEK_BY_BYTES else []
-        attempts += [(stamp, False) for stamp in dict.fromkeys((pts, dts)) if stamp != UNKNOWN]
-        for offset, by_bytes in attempts:
+        for offset, by_bytes in self._ways_to(keyframe):
             with suppress(av.FFmpegError):
                 demuxer.seek(offset, stream=stream, unsupported_byte_offset=by_bytes)
                 self._upcoming = self._container.packets()
-                if self._find(number, position, pts):
+                if self._find(keyframe):
                     return True
         return False
 
@@ -57,16 +53,33 @@ class Packets:
             next(packets, None)
         self._put_back(next(packets, None), number)
 
-    def _find(self, number: int, position: int, pts: int) -> bool:
+    def _ways_to(self, keyframe: np.void) -> Iterator[tuple[int, bool]]:
+        """Offsets to seek to, and whether each is in bytes. Formats differ in which works."""
+        _, _, position, pts, dts = keyframe.item()
+        if position != UNKNOWN and self._container.demuxer.format.name in _SEEK_BY_BYTES:
+            yield position, True
+        if pts != UNKNOWN:
+            yield pts, False
+        if dts != UNKNOWN:
+            yield dts, False
+            yield max(dts - int(1 / self._time_base), UNKNOWN), False
+
+    def _find(self, keyframe: np.void) -> bool:
         """Read on to this packet, since a seek may land early. False if it landed late."""
+        number, _, position, pts, _ = keyframe.item()
         for packet in _carry_side_data(self._upcoming):
-            if packet.pos is not None and packet.pos > position:
-                break
-            # An edit list can play the same bytes twice. Made-up timestamps differ after a seek.
-            is_on_time = packet.pts == pts or not self._container.is_mp4
-            if packet.pos == position and packet.size == self._sizes[number] and is_on_time:
+            if position == UNKNOWN:  # as for most packets of an MPEG program stream
+                is_there, is_past = packet.pts == pts, (packet.dts or 0) > pts
+            else:
+                # An edit list can play the same bytes twice. Elsewhere, pts may be made up anew.
+                is_on_time = packet.pts == pts or not self._container.is_mp4
+                is_there = packet.pos == position and is_on_time
+                is_past = (packet.pos or 0) > position
+            if is_there and packet.size == self._sizes[number]:
                 self._put_back(packet, number)
                 return True
+            if is_past:
+                break
         return False
 
     def _put_back(self, packet: av.Packet | None, number: int) -> None:

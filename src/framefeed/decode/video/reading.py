@@ -97,7 +97,7 @@ class Reader:
         careful: bool = True,
     ) -> None:
         # One thread more than cores makes up for the time that they spend waiting on each other.
-        threads = 1 if careful or threads == 1 else min(threads + 1, _MAX_DECODER_THREADS)
+        threads = 1 if threads == 1 else min(threads + 1, _MAX_DECODER_THREADS)
         cursor = self._cursor
         suits = cursor is not None and cursor.careful == careful
         if cursor is None or not (

@@ -1,24 +1,21 @@
 """Building an index: from the packets alone where they tell the truth, else by decoding them."""
 
 from array import array
-from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 import av
 import numpy as np
 
-from framefeed.ceilings import limits
 from framefeed.decode.files import File
 from framefeed.decode.video.container import (
     MAX_REORDER_DEPTH,
     Container,
     ffmpeg_errors,
-    packet_number,
 )
+from framefeed.decode.video.glance import first_look, reorders
 from framefeed.decode.video.index import HIDDEN, KEYFRAME, UNKNOWN, Index, frames_of_packets
-from framefeed.decode.video.pictures import orientation_of
 from framefeed.decode.video.timing import Clock, ascends, extend_past_cut, time_frames
 from framefeed.errors import MediaError
 
@@ -26,10 +23,9 @@ _PACKET = np.dtype([(field, "<i8") for field in ("pts", "dts", "position", "size
 _KEY, _DISCARD, _CORRUPT = 1, 2, 4
 
 # Where one packet is one frame and its timestamp is that frame's.
-_TRUSTED_FORMATS = {"mp4", "mov", "matroska", "mpegts", "ivf"}
+_TRUSTED_FORMATS = {"mp4", "mov", "matroska", "mpegts", "flv", "ivf"}
 _TRUSTED_CODECS = {"h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video"}
 _MAX_REORDERING = 32  # frames; any more is a jump in the clock
-_SAMPLE_PACKETS = 16
 
 
 class _Listing(NamedTuple):
@@ -43,28 +39,24 @@ class _Listing(NamedTuple):
     lost: int  # frames that it promises but is too short to hold
 
 
-class _Look(NamedTuple):
-    """What the first frame says."""
-
-    frame: av.VideoFrame
-    pixel_aspect: float
-    may_reorder: bool
-
-
 def scan(file: File, stream: int | None) -> Index:
     """The index of a video stream: the main one, if `stream` is None."""
     with ffmpeg_errors(file.name):
         listing = _list_packets(file, stream)
-        look = _first_look(file, listing.stream)
+        look = first_look(file, listing.stream)
         packets = listing.packets
         is_key = packets["flags"] & _KEY != 0
-        packet_of = _order_by_timestamps(listing)
-        decoded = packet_of is None or _hides_its_order(file, listing, look)
-        if decoded or packet_of is None:
+        packet_of = None if look.may_hold_fields else _order_by_timestamps(listing)
+        # Careless muxers stamp packets in the order of decoding.
+        if look.may_reorder and ascends(packets["pts"]) and reorders(file, listing.stream):
+            packet_of = None
+        decoded = packet_of is None
+        if packet_of is None:
             packet_of, starts_afresh = _order_by_decoding(file, listing)
             is_key &= starts_afresh
 
-    timing = time_frames(packets["pts"][packet_of], packets["dts"][packet_of], listing.clock)
+    pts, dts = packets["pts"][packet_of], packets["dts"][np.sort(packet_of)]
+    timing = time_frames(pts, dts, listing.clock)
     present = len(packet_of)
     if listing.lost:
         timing, present = extend_past_cut(timing, listing.lost, packets["dts"][-1])
@@ -73,9 +65,9 @@ def scan(file: File, stream: int | None) -> Index:
         stream=listing.stream,
         codec=listing.codec.canonical_name,
         codec_long_name=listing.codec.long_name,
-        height=look.frame.height,
-        width=look.frame.width,
-        orientation=orientation_of(look.frame),
+        height=look.height,
+        width=look.width,
+        orientation=look.orientation,
         pixel_aspect=look.pixel_aspect,
         decoded=decoded,
         packet_of=packet_of,
@@ -94,7 +86,7 @@ def _list_packets(file: File, stream: int | None) -> _Listing:
             container.skip_payloads()
         rows = array("q")
         latest, last_duration, invisible = UNKNOWN, 0, False
-        for packet in _until_unreadable(container):
+        for packet in container.readable_packets():
             pts, dts, position = packet.pts, packet.dts, packet.pos
             flags = packet.is_keyframe | packet.is_discard << 1 | packet.is_corrupt << 2
             if pts is None:
@@ -126,44 +118,6 @@ def _list_packets(file: File, stream: int | None) -> _Listing:
         return _Listing(video.index, codec, clock, trusted, packets, lost)
 
 
-def _until_unreadable(container: Container) -> Iterator[av.Packet]:
-    """A damaged container ends where it stops making sense, so that its start can be read."""
-    try:
-        yield from container.packets()
-    except av.InvalidDataError:
-        return
-
-
-def _decode(
-    container: Container, decoder: av.VideoCodecContext, limit: int | None = None
-) -> Iterator[tuple[int, av.VideoFrame | None]]:
-    """Each frame in turn with the number of its packet, or None for a packet that fails."""
-    newest = -1
-    for packet in chain(islice(_until_unreadable(container), limit), [None]):
-        if packet is not None:
-            packet.pts = newest = newest + 1
-        try:
-            for frame in decoder.decode(packet):
-                yield packet_number(frame, newest), frame
-        except av.FFmpegError:
-            limits.check_frame(container.name, decoder.coded_height, decoder.coded_width)
-            yield newest, None
-
-
-def _first_look(file: File, stream: int) -> _Look:
-    """Decode one frame. Only frames carry the display matrix, and headers can be wrong."""
-    for limit in (1, None):  # mostly the first packet is enough
-        with closing(Container(file, stream)) as container:
-            # When strict, H.264 assumes reordering unless the stream rules it out.
-            decoder = container.open_decoder(skip_loop_filter="all", strict="strict")
-            for _, frame in _decode(container, decoder, limit):
-                if frame is not None:
-                    limits.check_frame(file.name, frame.height, frame.width)
-                    aspect = container.stream.sample_aspect_ratio or decoder.sample_aspect_ratio
-                    return _Look(frame, float(aspect or 1), decoder.has_b_frames)
-    raise MediaError(file.name, "none of its frames can be decoded")
-
-
 def _order_by_timestamps(listing: _Listing) -> np.ndarray | None:
     """The packet of each frame, if the packets' timestamps can be believed."""
     pts, flags = listing.packets["pts"], listing.packets["flags"]
@@ -181,19 +135,6 @@ def _order_by_timestamps(listing: _Listing) -> np.ndarray | None:
     return None if ((flags[shown] & _KEY != 0) & (pts[shown] < newest)).any() else packet_of
 
 
-def _hides_its_order(file: File, listing: _Listing, look: _Look) -> bool:
-    """Whether sound timestamps may yet belong to fields, or to the order of decoding."""
-    if listing.codec.canonical_name == "h264" and look.frame.interlaced_frame:
-        return True
-    if listing.codec.canonical_name not in ("h264", "hevc") or not look.may_reorder:
-        return False
-    if not ascends(listing.packets["pts"]):
-        return False
-    with closing(Container(file, listing.stream)) as container:
-        decoder = container.open_decoder(skip_loop_filter="all")
-        return any(decoder.has_b_frames for _ in _decode(container, decoder, _SAMPLE_PACKETS))
-
-
 def _order_by_decoding(file: File, listing: _Listing) -> tuple[np.ndarray, np.ndarray]:
     """The packet of each frame, and for each packet whether its frame needs no earlier one."""
     packets = listing.packets
@@ -201,8 +142,10 @@ def _order_by_decoding(file: File, listing: _Listing) -> tuple[np.ndarray, np.nd
     sound: list[int] = []
     failed: set[int] = set()
     with closing(Container(file, listing.stream)) as container:
-        decoder = container.open_decoder(reorder_depth=MAX_REORDER_DEPTH, skip_loop_filter="all")
-        for packet, frame in _decode(container, decoder, len(packets)):
+        container.open_decoder(
+            reorder_depth=MAX_REORDER_DEPTH, skip_loop_filter="all", skip_idct="all"
+        )
+        for packet, frame in container.decode(islice(container.readable_packets(), len(packets))):
             if frame is None:
                 failed.add(packet)
             else:

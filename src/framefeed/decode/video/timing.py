@@ -31,10 +31,12 @@ def ascends(stamps: np.ndarray) -> bool:
 
 
 def time_frames(pts: np.ndarray, dts: np.ndarray, clock: Clock) -> Timing:
-    """The times of frames whose packets have these timestamps, in the order of display."""
-    for stamps in (pts, np.sort(dts), np.sort(pts)):
-        if ascends(stamps) and int(stamps[-1]) - int(stamps[0]) < 1 << 62:
-            return _measure(stamps, clock)
+    """The times of frames with these `pts`, in the order of display, and `dts`, of decoding."""
+    if not ascends(pts):
+        # A steady clock means that the container does not know the order of display.
+        pts = dts if ascends(dts) else _mend(pts)
+    if ascends(pts) and int(pts[-1]) - int(pts[0]) < 1 << 62:
+        return _measure(pts, clock)
     rate = clock.rate or _DEFAULT_RATE
     return _measure(np.arange(len(pts)), Clock(1 / rate, rate, 1))
 
@@ -55,12 +57,23 @@ def extend_past_cut(timing: Timing, lost: int, cut: int) -> tuple[Timing, int]:
     return _measure(ticks, Clock(timing.time_base, None, step)), present
 
 
+def _mend(pts: np.ndarray) -> np.ndarray:
+    """Carry the clock on where it jumps back, as in joined recordings, and part equal stamps."""
+    steps = np.diff(pts)
+    if (pts == UNKNOWN).any() or np.count_nonzero(steps > 0) < 0.9 * len(steps):
+        return pts
+    steps[steps < 0] = np.median(steps)
+    mended, places = pts[0] + np.concatenate([[0], steps.cumsum()]), np.arange(len(pts))
+    return np.maximum.accumulate(mended - places) + places
+
+
 def _measure(ticks: np.ndarray, clock: Clock) -> Timing:
     time_base, rate, last_duration = clock
     count, span = len(ticks), int(ticks[-1] - ticks[0])
     # The stated rate is more exact than rounded timestamps, if they bear it out.
-    if rate and abs((count - 1) / rate / time_base - span) < 1:
-        return Timing(ticks, time_base, float(rate), float(count / rate))
+    if rate and abs((count - 1) / rate / time_base - span) <= 1:
+        periods = round(span * time_base * rate) + 1
+        return Timing(ticks, time_base, float(rate), float(periods / rate))
     if last_duration > 0:
         duration = (span + last_duration) * time_base
     else:
