@@ -9,6 +9,9 @@ from framefeed.errors import MediaError
 if TYPE_CHECKING:
     from framefeed.data.datasets import ImageDataset, VideoDataset
     from framefeed.data.loader import Loader
+    from framefeed.data.prepare import prepare
+    from framefeed.data.ray import to_ray
+    from framefeed.flow import optical_flow
     from framefeed.readers.apply import apply
     from framefeed.readers.image import read_image
     from framefeed.readers.samplers import RandomClip, UniformFrames, Windows
@@ -24,7 +27,10 @@ _MODULES = {
     "VideoDataset": "data.datasets",
     "Windows": "readers.samplers",
     "apply": "readers.apply",
+    "prepare": "data.prepare",
+    "optical_flow": "flow",
     "read_image": "readers.image",
+    "to_ray": "data.ray",
 }
 
 __all__ = [
@@ -38,7 +44,10 @@ __all__ = [
     "Windows",
     "apply",
     "limits",
+    "prepare",
+    "optical_flow",
     "read_image",
+    "to_ray",
 ]
 
 

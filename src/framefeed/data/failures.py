@@ -2,11 +2,19 @@
 
 import logging
 from collections import deque
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from framefeed.errors import MediaError
 
 _log = logging.getLogger("framefeed")
+
+OnError = Literal["raise", "skip"]
+
+
+def skips(on_error: OnError) -> bool:
+    if on_error not in ("raise", "skip"):
+        raise ValueError(f'on_error must be "raise" or "skip", not {on_error!r}')
+    return on_error == "skip"
 
 
 class Failure(NamedTuple):

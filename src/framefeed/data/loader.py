@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from framefeed.data.failures import Failure, FailureRate
+from framefeed.data.failures import Failure, FailureRate, OnError, skips
+from framefeed.data.filling import Filling, Job, as_samples
 from framefeed.data.order import ShardOption, Split, rank_and_world, ranks_on_this_machine
 from framefeed.data.prefetch import Prefetcher
 from framefeed.data.progress import Progress
-from framefeed.data.runs import Filling, Job, Plain
 from framefeed.data.stats import LoaderStats
 from framefeed.draws import Draws, resolve_seed, seeds_from
-from framefeed.readers.samples import Samples
 from framefeed.threads import thread_count
 from framefeed.transforms.arguments import whole_number
 
@@ -60,21 +59,13 @@ class Loader:
         shard: ShardOption = "auto",
         collate: Literal["stack", "list"] | Callable[[list[Any]], Any] = "stack",
         batch_transform: Callable[[Any], Any] | None = None,
-        on_error: Literal["raise", "skip"] = "raise",
+        on_error: OnError = "raise",
     ) -> None:
-        if isinstance(data, str | bytes) or not all(
-            hasattr(data, name) for name in ("__len__", "__getitem__")
-        ):
-            raise ValueError(
-                f"data must be a dataset or a sequence, not {type(data).__name__}; for files, "
-                "pass an ImageDataset or a VideoDataset"
-            )
         if collate not in ("stack", "list") and not callable(collate):
             raise ValueError(f'collate must be "stack", "list" or a callable, not {collate!r}')
         if batch_transform is not None and not callable(batch_transform):
             raise ValueError(f"batch_transform must be callable, but {batch_transform!r} is not")
-        if on_error not in ("raise", "skip"):
-            raise ValueError(f'on_error must be "raise" or "skip", not {on_error!r}')
+        skips(on_error)
         thread_count(threads)
         rank_and_world(shard)
 
@@ -88,7 +79,7 @@ class Loader:
         self.batch_transform = batch_transform
         self.on_error = on_error
 
-        self._samples = data if isinstance(data, Samples) else Plain(data)
+        self._samples = as_samples(data)
         given = None if seed is None else whole_number(seed, "seed", least=0)
         self._progress = Progress(resolve_seed(given, self._samples.output), order_seed=given)
         self._failures: dict[int, Failure] = {}
@@ -111,7 +102,7 @@ class Loader:
         try:
             for step in range(first_step, split.steps(rank)):
                 filling = prefetcher.take()
-                self._note_failures(filling, rate)
+                filling.report(rate, self._failures)
                 if not (samples := filling.samples()):
                     continue
                 with seeds_from(Draws(progress.seed).child(_BATCHES, progress.epoch, rank, step)):
@@ -174,7 +165,7 @@ class Loader:
     def _job(self, rank: int, split: Split, progress: Progress) -> Job:
         assert progress.order_seed is not None
         shuffling = Draws(progress.order_seed).child(_ORDER, progress.epoch)
-        skips = self.on_error == "skip"
+        skipping = skips(self.on_error)
         stand_ins = Draws(progress.seed).child(_STAND_INS, progress.epoch, rank)
         return Job(
             self._samples,
@@ -182,19 +173,9 @@ class Loader:
             self.batch_size,
             sample_draws(progress.seed, progress.epoch),
             stacks=self.collate == "stack",
-            skips=skips,
-            stand_ins=stand_ins if skips and split.in_lockstep else None,
+            skips=skipping,
+            stand_ins=stand_ins if skipping and split.in_lockstep else None,
         )
-
-    def _note_failures(self, filling: Filling, rate: FailureRate) -> None:
-        rate.succeeded(filling.succeeded)
-        for index, error in filling.errors():
-            if self.on_error == "raise":
-                error.add_note(f"while loading sample {index}")
-                raise error
-            self._failures[index] = Failure.of(index, error)
-            self._failures[index].log()
-            rate.failed(self._samples.file_of(index), error)
 
     def _assemble(self, filling: Filling, samples: list[Any]) -> Any:
         if callable(self.collate):

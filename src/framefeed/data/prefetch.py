@@ -10,7 +10,8 @@ import threading
 from contextlib import closing
 from time import perf_counter
 
-from framefeed.data.runs import Filling, Job, RunReader, Times
+from framefeed.data.filling import Filling, Job
+from framefeed.data.runs import RunReader, Times
 from framefeed.data.stats import LoaderStats
 from framefeed.execute import new_backend
 from framefeed.plan.job import Backend

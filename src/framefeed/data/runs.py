@@ -1,129 +1,20 @@
-"""Evaluating the samples of one file into their places in a batch."""
+"""Evaluating the samples of one file into their places in batches."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from dataclasses import dataclass
 from itertools import islice
 from time import perf_counter, thread_time
 from typing import Any
 
-import numpy as np
-
-from framefeed.arrays import Output
-from framefeed.batch import Batch
 from framefeed.data.failures import too_many
-from framefeed.draws import Draws, seeds_from
-from framefeed.execute import Slot, evaluate, evaluate_each
+from framefeed.data.filling import Filling, Job, Plain
 from framefeed.plan.job import Backend
 from framefeed.plan.nodes import Deferred
 from framefeed.plan.plan import Plan
-from framefeed.readers.samples import Sample, Samples
+from framefeed.readers.samples import Sample
 
 _MOST_STAND_INS = 100
-
-
-class Plain(Samples):
-    """Any sequence or map-style dataset, whose items are loaded as they are asked for."""
-
-    output = "numpy"
-
-    def __init__(self, items: Sequence[Any]) -> None:
-        self._items = items
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def file_of(self, index: int) -> int:
-        return index
-
-    def plan(self, indices: Sequence[int], draws: Draws) -> Generator[Sample, None, None]:
-        for index in indices:
-            with seeds_from(draws.child(index)):
-                item = self._items[index]
-            yield item
-
-
-@dataclass(frozen=True, slots=True)
-class Job:
-    """One rank's epoch. A position is a place in `order`; an index names a sample."""
-
-    samples: Samples
-    order: np.ndarray
-    batch_size: int
-    draws: Draws
-    stacks: bool
-    skips: bool
-    # Chooses the samples that take the place of failed ones. None leaves the gaps.
-    stand_ins: Draws | None
-
-    @property
-    def output(self) -> Output | None:
-        return None if isinstance(self.samples, Plain) else self.samples.output
-
-    def run_at(self, start: int) -> range:
-        """The positions from `start` on that hold consecutive samples of one file."""
-        order, file_of = self.order, self.samples.file_of
-        index, stop = order.item(start), start + 1
-        while (
-            stop < len(order)
-            and order.item(stop) == index + 1
-            and file_of(index + 1) == file_of(index)
-        ):
-            index, stop = index + 1, stop + 1
-        return range(start, stop)
-
-
-class Filling:
-    """A batch in the making."""
-
-    def __init__(self, job: Job, step: int) -> None:
-        self._job = job
-        self._start = step * job.batch_size
-        self.missing = min(job.batch_size, len(job.order) - self._start)
-        self.is_ready = False
-        self._batch = Batch(self.missing) if job.stacks else None
-        self._samples: dict[int, Any] = {}
-        self._errors: dict[int, Exception] = {}
-        self._stacked: Any = None
-        self._stack_error: Exception | None = None
-
-    def evaluate(self, planned: list[Sample], part: range, backend: Backend) -> None:
-        """Decode these samples in one read of their file."""
-        if len(part) == 1:
-            self._samples[part.start] = evaluate(planned[0], self._slot(part.start), backend)
-        else:
-            slots = [self._slot(position) for position in part]
-            self._samples.update(zip(part, evaluate_each(planned, slots, backend), strict=True))
-
-    def fail(self, position: int, error: Exception) -> None:
-        self._errors[position] = error
-
-    def stack(self) -> None:
-        if self._batch and self._samples:
-            try:
-                self._stacked = self._batch.stack(self.samples(), self._job.output)
-            except Exception as error:  # It is for the loop to raise, when it gets here.
-                self._stack_error = error
-
-    def stacked(self) -> Any:
-        if self._stack_error:
-            raise self._stack_error
-        return self._stacked
-
-    def samples(self) -> list[Any]:
-        return [self._samples[position] for position in sorted(self._samples)]
-
-    def errors(self) -> list[tuple[int, Exception]]:
-        """The indices of the samples that failed, in order, and why."""
-        return [(self._job.order.item(at), self._errors[at]) for at in sorted(self._errors)]
-
-    @property
-    def succeeded(self) -> int:
-        """The number of samples that loaded, not counting stand-ins."""
-        return len(self._samples.keys() - self._errors.keys())
-
-    def _slot(self, position: int) -> Slot | None:
-        return self._batch.slot(position - self._start) if self._batch else None
 
 
 @dataclass(slots=True)
