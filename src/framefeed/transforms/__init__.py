@@ -3,6 +3,7 @@
 from framefeed.transforms.base import Lambda, Transform
 from framefeed.transforms.crop import CenterCrop, RandomCrop
 from framefeed.transforms.flip import RandomHorizontalFlip
+from framefeed.transforms.flow import OpticalFlow
 from framefeed.transforms.resize import RandomResizedCrop, Resize
 from framefeed.transforms.structure import Compose
 from framefeed.transforms.values import Normalize, ToDtype
@@ -12,6 +13,7 @@ __all__ = [
     "Compose",
     "Lambda",
     "Normalize",
+    "OpticalFlow",
     "RandomCrop",
     "RandomHorizontalFlip",
     "RandomResizedCrop",

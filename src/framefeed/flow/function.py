@@ -1,0 +1,143 @@
+"""`optical_flow`: callers' arrays in, and arrays of the same kind out."""
+
+from collections.abc import Callable
+from typing import Any
+
+from framefeed import arrays
+from framefeed.arrays import Array
+from framefeed.dtypes import Dtype
+from framefeed.flow.fields import host_float32
+from framefeed.flow.operation import (
+    GRID_LEVELS,
+    HINT_GRID_LEVELS,
+    Color,
+    DenseFlow,
+    Direction,
+    check_choice,
+    kernels_for,
+)
+from framefeed.flow.presets import PresetName, level_size
+from framefeed.flow.solver import Field
+from framefeed.threads import parallel_map
+
+
+def optical_flow(
+    frames: Array | list[Array],
+    *,
+    preset: PresetName = "balanced",
+    grid: int = 1,
+    direction: Direction = "forward",
+    hints: Array | list[Array | None] | None = None,
+    hint_grid: int | None = None,
+    temporal_hints: bool = False,
+    color: Color = "rgb",
+    threads: int | None = None,
+    layout: str | None = None,
+) -> Any:
+    """The motion of every pixel from each frame to the next.
+
+    Args:
+        frames: A uint8 clip of two or more frames, (T, H, W, C) or for torch (C, T, H, W), or a
+            list of such clips of any lengths and sizes.
+        preset: "fast", "balanced" or "accurate".
+        grid: 1, 2 or 4. The result has one vector for each block of this many pixels a side.
+        direction: With "forward", `frames[t]` at p matches `frames[t + 1]` at p + flow[t].
+            With "backward", `frames[t + 1]` at p matches `frames[t]` at p + flow[t].
+        hints: A first guess at the flow, laid out like the result but on `hint_grid`; for a list
+            of clips, a list of guesses or Nones. A hint is followed only where it matches the
+            frames, and NaN means no hint.
+        hint_grid: 1, 2, 4 or 8. By default, `grid`.
+        temporal_hints: Also try each pair's flow as a guess for the next pair of its clip. The
+            pairs of one clip then no longer run side by side.
+        color: "rgb", "bgr" or "gray". With "gray", frames may be (T, H, W).
+        threads: By default, one for each core.
+        layout: The order of the axes of frames, hints and result, such as "tchw".
+
+    Returns:
+        Float32 (x, y) vectors in pixels of `frames`, whatever the grid, with x to the right and y
+        down: (T - 1, ceil(H / grid), ceil(W / grid), 2), or for torch (2, T - 1, ...). It is of
+        the library and on the device of `frames`. A list of clips gives a list, in their order.
+    """
+    operation = DenseFlow(preset, grid, direction, temporal_hints, color)
+    hint_grid = grid if hint_grid is None else hint_grid
+    check_choice(hint_grid, "hint_grid", HINT_GRID_LEVELS)
+    several = isinstance(frames, list | tuple)
+    clips = (
+        list(zip(frames, _one_each(hints, frames), strict=True)) if several else [(frames, hints)]
+    )
+
+    tasks = []  # Every clip is checked before any is computed.
+    for number, (clip, clip_hints) in enumerate(clips):
+        try:
+            tasks.append(_prepare(operation, clip, clip_hints, hint_grid, layout))
+        except ValueError as error:
+            if not several:
+                raise
+            raise ValueError(f"clip {number} of the list: {error}") from None
+    results = parallel_map(lambda task: task(), tasks, threads)
+    return results if several else results[0]
+
+
+def _one_each(hints: Any, clips: Any) -> list[Array | None]:
+    if hints is None:
+        return [None] * len(clips)
+    if not isinstance(hints, list | tuple) or len(hints) != len(clips):
+        given = f"a list of {len(hints)}" if isinstance(hints, list | tuple) else _describe(hints)
+        raise ValueError(
+            f"a list of {len(clips)} clips takes a list of {len(clips)} hints, each of the shape "
+            f"of its flow on hint_grid, not {given}"
+        )
+    return list(hints)
+
+
+def _prepare(
+    operation: DenseFlow, clip: Array, hints: Array | None, hint_grid: int, layout: str | None
+) -> Callable[[], Array]:
+    """Check one clip, and return the task that computes its flow."""
+    library = arrays.library_of(clip)
+    if library is None:
+        raise TypeError(f"expected an array or tensor of frames, not {type(clip).__name__}")
+    flow_layout = arrays.resolve_layout(layout, library, clip=True)
+    without_channels = operation.color == "gray" and clip.ndim == 3
+    frame_layout = flow_layout.replace("c", "") if without_channels else flow_layout
+    operation.check_frames(tuple(clip.shape), _dtype_name(clip), frame_layout)
+    source = arrays.as_tchw(arrays.stored_pixels(clip, library)[0], frame_layout)
+
+    guide = None
+    if hints is not None:
+        level = HINT_GRID_LEVELS[hint_grid]
+        _check_hints(hints, _flow_shape(source, level, flow_layout), hint_grid)
+        guide = Field(arrays.as_tchw(host_float32(hints), flow_layout), level, unit=0)
+
+    def compute() -> Array:
+        shape = _flow_shape(source, GRID_LEVELS[operation.grid], flow_layout)
+        flow = kernels_for(source).empty(shape, source)
+        operation.run(source, arrays.as_tchw(flow, flow_layout), guide)
+        return arrays.export(flow, Dtype.FLOAT32, library)
+
+    return compute
+
+
+def _flow_shape(source: Array, level: int, layout: str) -> tuple[int, ...]:
+    count, _, height, width = source.shape
+    sizes = dict(zip("tchw", (count - 1, 2, *level_size(height, width, level)), strict=True))
+    return tuple(sizes[axis] for axis in layout)
+
+
+def _check_hints(hints: Any, shape: tuple[int, ...], hint_grid: int) -> None:
+    is_array = arrays.library_of(hints) is not None
+    if not (is_array and tuple(hints.shape) == shape and "float" in _dtype_name(hints)):
+        raise ValueError(
+            f"with hint_grid={hint_grid}, hints for these frames are floats of shape {shape}, "
+            f"not {_describe(hints)}"
+        )
+
+
+def _dtype_name(array: Array) -> str:
+    return str(array.dtype).removeprefix("torch.")
+
+
+def _describe(value: Any) -> str:
+    if arrays.library_of(value) is None:
+        return f"a {type(value).__name__}"
+    return f"{_dtype_name(value)} of shape {tuple(value.shape)}"

@@ -1,0 +1,110 @@
+"""The levels of an image pyramid. Level n has one pixel for each 2^n x 2^n block of the frame."""
+
+import numpy as np
+from numba import float32, int64, types, uint8
+
+from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.flow.planes import (
+    MARGIN,
+    Planes,
+    evens,
+    geometry,
+    odds,
+    plane,
+    repeat_edges,
+    run,
+)
+from framefeed.kernels.cpu.simd import LANES, Memory, Vec
+from framefeed.kernels.jit import inline, kernel, routine
+
+Weights = tuple[float, float, float]
+
+_firsts, _seconds, _thirds = (simd.shuffler(range(c, 3 * LANES, 3)) for c in range(3))
+_join = simd.shuffler(range(2 * LANES))
+
+
+@kernel(uint8[:, :, :, :], types.UniTuple(float32, 3), int64, Planes)
+def luma(frames: np.ndarray, weights: Weights, level: int, images: np.ndarray) -> None:
+    """Fill level 0 or 1 from frames of one channel or three, with any strides."""
+    count, channels, frame_height, frame_width = frames.shape
+    frame_stride, channel_stride, row_stride, pixel_stride = frames.strides
+    if channels == 1:
+        channel_stride = 0  # Grey is read three times, with weights whose sum is 1.
+    height, width, stride = geometry(images)
+    for item in range(count):
+        image = plane(images, item, 0)
+        for y in range(height):
+            upper = simd.advance(frames, item * frame_stride + (y << level) * row_stride)
+            below = row_stride if level and 2 * y + 1 < frame_height else 0
+            # A full-width row spills into the next one, which is yet to be written.
+            row = simd.advance(image, y * stride)
+            _luma_row(upper, below, frame_width, pixel_stride, channel_stride, weights, row)
+            if level:
+                row[frame_width] = row[frame_width - 1]
+                for x in range(0, width, LANES):
+                    a, b = run(row, 2 * x), run(row, 2 * x + LANES)
+                    simd.store(row, x, (evens(a, b) + odds(a, b)) * 0.5)
+        repeat_edges(image, height, width, stride, MARGIN)
+
+
+@routine
+def _luma_row(
+    upper: Memory,
+    below: int,
+    width: int,
+    pixel_stride: int,
+    channel_stride: int,
+    weights: Weights,
+    row: Memory,
+) -> None:
+    """The mean brightness of a row of pixels and the row `below` bytes on."""
+    packed = pixel_stride == 3 and channel_stride == 1
+    if width >= LANES and (packed or pixel_stride == 1):
+        for start in range(0, width, LANES):
+            x = min(start, width - LANES)  # The last run overlaps, so as not to pass the frame.
+            step = LANES if packed else channel_stride
+            a = _two_rows(upper, x * pixel_stride, below)
+            b = _two_rows(upper, x * pixel_stride + step, below)
+            c = _two_rows(upper, x * pixel_stride + 2 * step, below)
+            if packed:
+                head, tail = _join(a, b), _join(c, c)
+                a, b, c = _firsts(head, tail), _seconds(head, tail), _thirds(head, tail)
+            simd.store(row, x, (a * weights[0] + b * weights[1] + c * weights[2]) * 0.5)
+    else:
+        for x in range(width):
+            brightness = np.float32(0)
+            for channel in range(3):
+                at = x * pixel_stride + channel * channel_stride
+                brightness += (np.float32(upper[at]) + upper[at + below]) * weights[channel]
+            row[x] = brightness * 0.5
+
+
+@inline
+def _two_rows(octets: Memory, at: int, below: int) -> Vec:
+    both = simd.cast(run(octets, at), np.int32) + simd.cast(run(octets, at + below), np.int32)
+    return simd.cast(both, np.float32)
+
+
+@kernel(Planes, Planes)
+def halve(images: np.ndarray, halves: np.ndarray) -> None:
+    """Fill the next level, filtering with (1, 3, 3, 1) / 8 along each axis."""
+    image_stride = geometry(images)[2]
+    height, width, stride = geometry(halves)
+    for item in range(images.shape[0]):
+        image, half = plane(images, item, 0), plane(halves, item, 0)
+        for y in range(height):
+            for x in range(0, width, LANES):
+                at = 2 * y * image_stride + 2 * x
+                a = _filter_down(image, at - 1, image_stride)
+                b = _filter_down(image, at - 1 + LANES, image_stride)
+                c = _filter_down(image, at + 1, image_stride)
+                d = _filter_down(image, at + 1 + LANES, image_stride)
+                total = evens(a, b) + (odds(a, b) + evens(c, d)) * 3 + odds(c, d)
+                simd.store(half, y * stride + x, total * (1 / 64))
+        repeat_edges(half, height, width, stride, MARGIN)
+
+
+@inline
+def _filter_down(image: Memory, at: int, stride: int) -> Vec:
+    inner = run(image, at) + run(image, at + stride)
+    return run(image, at - stride) + inner * 3 + run(image, at + 2 * stride)
