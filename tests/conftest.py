@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+os.environ["FRAMEFEED_INDEX_CACHE"] = ""  # Keeps video indexes out of the home folder.
+
 # The first example of a test may compile a kernel, so examples have no deadline.
 settings.register_profile(
     "seeded",

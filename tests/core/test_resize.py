@@ -75,6 +75,15 @@ def test_bytes_are_the_rounded_float64_result(name, before, after, antialias, ch
     assert_close(resize(pixels, after, name, antialias), expected, mean=0.501, largest=0.501)
 
 
+@given(st.tuples(st.integers(1, 30), st.integers(1, 30)), st.integers(1, 30), st.integers(1, 30))
+def test_coverage_is_the_mean_over_each_output_pixels_area(before, height, width):
+    pixels = noise(before)
+    fine = pixels.astype(float).repeat(height, 0).repeat(width, 1)
+    expected = fine.reshape(height, before[0], width, before[1]).mean(axis=(1, 3))
+    actual = resize(pixels, (height, width), "coverage", False)
+    assert_close(actual, expected, mean=1e-3, largest=1e-3)
+
+
 def test_bicubic_overshoot_is_kept_in_floats():
     edge = np.repeat(np.float32([[0, 0, 1, 1]]), 4, axis=0)
     result = resize(edge, (4, 16), "bicubic", True)

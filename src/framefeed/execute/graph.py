@@ -34,6 +34,9 @@ class Graph:
     def write(self, stage: Stage, pixels: Array) -> None:
         """Have `run` fill a (T, C, H, W) array with the result of a stage."""
         backend = self._backend
+        if isinstance(stage.input, Step) and _may_write_directly(backend, stage, pixels):
+            self._write_step(stage.input, pixels)
+            return
         target = target_of(backend, pixels, stage, stage.dtype)
         uses = _uses(stage, range(len(stage.frames)))
 
@@ -55,6 +58,15 @@ class Graph:
                 tasks.append(task)
         for task in reversed(tasks):
             task()
+
+    def _write_step(self, step: Step, pixels: Array) -> None:
+        def operate(given: Array, _: Dtype, frames: list[int]) -> None:
+            count = len(frames) if frames == list(range(frames[0], frames[-1] + 1)) else 1
+            for at in range(0, len(frames), count):
+                target = pixels[frames[at] : frames[at] + count]
+                self._backend.apply(step.operation, given[at : at + count], target)
+
+        self._compute(step.input, step.input.dtype, range(len(pixels)), operate)
 
     def _ask(self, node: Node, demand: Demand) -> None:
         if demand.frames:
@@ -164,6 +176,18 @@ def _uses(stage: Stage, frames: Iterable[int]) -> dict[int, list[int]]:
     for frame in frames:
         uses.setdefault(stage.frames[frame], []).append(frame)
     return uses
+
+
+def _may_write_directly(backend: Backend, stage: Stage, pixels: Array) -> bool:
+    """Whether a stage would only copy the result of a framewise operation, plane by plane."""
+    item = stage.dtype.storage.itemsize
+    return (
+        isinstance(stage.input, Step)
+        and stage.input.operation.framewise
+        and stage.frames == range(stage.input.header.frames or 0)
+        and stage.keeps_pixels
+        and backend.locate(pixels)[1][2:] == (pixels.shape[3] * item, item)
+    )
 
 
 def _need_of(stage: Stage) -> Need:

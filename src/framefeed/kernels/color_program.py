@@ -17,6 +17,7 @@ from framefeed.plan.color import (
     Floor,
     Hue,
     Linearize,
+    Solarize,
     ToneMap,
     simplify,
 )
@@ -34,6 +35,7 @@ class Code(IntEnum):
     PQ = 4
     HLG = 5
     TONE_MAP = 6  # the knee, the peak and the gamma
+    SOLARIZE = 7  # the threshold and white
 
 
 @lru_cache(256)
@@ -42,11 +44,11 @@ def assemble(steps: tuple[ColorStep, ...], channels: int) -> np.ndarray:
     program: list[list[float]] = []
     for step in simplify(steps):
         if isinstance(step, Clamp) and program and program[-1][HIGH] == math.inf:
-            program[-1][LOW], program[-1][HIGH] = step
+            program[-1][LOW], program[-1][HIGH] = step.low, step.high
             continue
         code, parameters = _instruction(step, channels)
         outputs = len(step.rows) if isinstance(step, Affine) else channels
-        bounds = step if isinstance(step, Clamp) else (-math.inf, math.inf)
+        bounds = (step.low, step.high) if isinstance(step, Clamp) else (-math.inf, math.inf)
         program.append([code, HEAD + len(parameters), channels, outputs, *bounds, *parameters])
         channels = outputs
     return np.array([number for instruction in program for number in instruction], np.float32)
@@ -65,8 +67,10 @@ def _instruction(step: ColorStep, channels: int) -> tuple[Code, list[float]]:
             return Code.SCALE, [1.0, 0.0] * channels
         case Floor(unit):
             return Code.FLOOR, [unit]
-        case ToneMap():
-            return Code.TONE_MAP, list(step)
+        case Solarize(threshold, white):
+            return Code.SOLARIZE, [threshold, white]
+        case ToneMap(knee, peak, gamma):
+            return Code.TONE_MAP, [knee, peak, gamma]
         case Linearize(transfer):
             return Code.PQ if transfer == "pq" else Code.HLG, []
         case Hue(turns):

@@ -45,7 +45,7 @@ def compute_taps(axis: Axis, grid: Grid) -> Taps:
     scale = axis.box_length / axis.size / grid.reduction
     box_start = window[0] + axis.box_start / grid.reduction
 
-    widened = axis.antialias or axis.filter == Filter.AREA
+    widened = axis.antialias or axis.filter < Filter.BILINEAR
     most = 2 * math.ceil(RADIUS[axis.filter] * (max(scale, 1.0) if widened else 1.0)) + 2
     starts, counts = np.empty(axis.count, np.int32), np.empty(axis.count, np.int32)
     weights = np.zeros((axis.count, most + 1), np.float32)
@@ -60,6 +60,8 @@ def compute_taps(axis: Axis, grid: Grid) -> Taps:
         if axis.filter < Filter.AREA:
             first, count = (nearest[index] if axis.filter else index), 1
             shares[0] = 1.0
+        elif axis.filter == Filter.COVERAGE:
+            first, count = _covered(centre - scale / 2, centre + scale / 2, window[1], shares)
         elif axis.antialias:
             first, count = _antialiased(axis.filter, centre, scale, window, shares)
         elif axis.filter == Filter.AREA:
@@ -133,6 +135,16 @@ def _interpolated(filter: int, centre: float, length: int, shares: np.ndarray) -
         shares[tap] = 0.0
     for pixel in range(lowest, lowest + 2 * radius):
         shares[_clip(pixel, length) - first] += _weight(filter, pixel - centre + 0.5, -0.75)
+    _normalize(shares, count)
+    return first, count
+
+
+@inline
+def _covered(low: float, high: float, end: float, shares: np.ndarray) -> tuple[int, int]:
+    first = _clip(math.floor(low), math.ceil(end))
+    count = max(math.ceil(min(high, end)) - first, 1)
+    for tap in range(count):
+        shares[tap] = min(first + tap + 1.0, high) - max(float(first + tap), low)
     _normalize(shares, count)
     return first, count
 

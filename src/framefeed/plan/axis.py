@@ -10,11 +10,12 @@ class Filter(IntEnum):
     NEAREST = 1
     NEAREST_EXACT = 2
     AREA = 3
-    BILINEAR = 4
-    HAMMING = 5
-    BICUBIC = 6
-    LANCZOS = 7
-    LANCZOS4 = 8
+    COVERAGE = 4  # each pixel weighs the share of the output that it covers: OpenCV's INTER_AREA
+    BILINEAR = 5
+    HAMMING = 6
+    BICUBIC = 7
+    LANCZOS = 8
+    LANCZOS4 = 9
 
     @classmethod
     def parse(cls, interpolation: Any) -> "Filter":
@@ -48,7 +49,7 @@ _FILTER_NAMES: dict[str | int, Filter] = {
 }
 
 # How far each filter reaches, in output pixels when shrinking and input pixels otherwise.
-RADIUS = (0.5, 0.5, 0.5, 0.5, 1.0, 1.0, 2.0, 3.0, 4.0)
+RADIUS = (0.5, 0.5, 0.5, 0.5, 0.5, 1.0, 1.0, 2.0, 3.0, 4.0)
 
 
 class Axis(NamedTuple):
@@ -107,7 +108,7 @@ class Axis(NamedTuple):
 
     def reach(self) -> tuple[int, int]:
         """A half-open range of the input that holds every pixel read."""
-        if not self.filter or self.count == self.size:
+        if self.count == self.size and self.box_length == self.length:
             return self.start, self.start + self.length
         scale = self.box_length / self.size
         lowest = self.first if self.step > 0 else self.first - self.count + 1

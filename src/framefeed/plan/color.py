@@ -1,15 +1,17 @@
 """Steps that compute each pixel from its own channels alone."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from framefeed.picture import Encoding
 
 
-class Affine(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Affine:
     """A row for each output channel: its weight for each input channel, and then its offset."""
 
     rows: tuple[tuple[float, ...], ...]
@@ -43,7 +45,8 @@ class Affine(NamedTuple):
         return "matrix"
 
 
-class Clamp(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Clamp:
     low: float
     high: float
 
@@ -51,7 +54,8 @@ class Clamp(NamedTuple):
         return f"clamp to {self.low:g}..{self.high:g}"
 
 
-class Floor(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Floor:
     """Round down to a multiple of `unit`."""
 
     unit: float = 1.0
@@ -60,23 +64,36 @@ class Floor(NamedTuple):
         return "round down"
 
 
-class Hue(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Hue:
     """Turn the hue of HSV, keeping saturation and value."""
 
     turns: float
-    model: Literal["hsv"] = "hsv"  # Tuples compare by value: this tells a Hue from a Floor.
 
     def __str__(self) -> str:
         return "hue"
 
 
-class Linearize(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Solarize:
+    """Invert each value from `threshold` up."""
+
+    threshold: float
+    white: float
+
+    def __str__(self) -> str:
+        return "solarize"
+
+
+@dataclass(frozen=True, slots=True)
+class Linearize:
     """From an HDR signal in 0..1 to display light, with diffuse white at 1."""
 
     transfer: Literal["pq", "hlg"]
 
 
-class ToneMap(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class ToneMap:
     """From display light to an SDR signal in 0..1.
 
     Light up to `knee` is kept; the rest is compressed so that `peak` becomes white. All channels
@@ -88,11 +105,16 @@ class ToneMap(NamedTuple):
     gamma: float
 
 
-ColorStep = Affine | Clamp | Floor | Hue | Linearize | ToneMap
+ColorStep = Affine | Clamp | Floor | Hue | Solarize | Linearize | ToneMap
 
 # BT.2408 puts diffuse white at 203 nits on a display that peaks at 1000.
 WHITE_NITS = 203.0
 PEAK_NITS = 1000.0
+
+# The constants of BT.2100's two transfer functions. HLG's gamma is that of a 1000-nit display.
+PQ_M1, PQ_M2, PQ_PEAK_NITS = 2610 / 16384, 2523 / 32, 10000.0
+PQ_C1, PQ_C2, PQ_C3 = 107 / 128, 2413 / 128, 2392 / 128
+HLG_A, HLG_B, HLG_C, HLG_GAMMA = 0.17883277, 0.28466892, 0.55991073, 1.2
 
 _BT2020_TO_BT709 = Affine.of(
     [

@@ -133,6 +133,10 @@ class Operation:
         """The header of the output."""
         return given
 
+    def run(self, source: Array, target: Array) -> None:
+        """Stands in for the registered functions, in an operation that picks its own kernels."""
+        raise NotImplementedError(f"this back end has no {type(self).__name__}")
+
 
 class Step(NamedTuple):
     """An operation on the result of a stage."""

@@ -9,7 +9,7 @@ import numpy as np
 from framefeed import memory
 from framefeed.dtypes import Dtype
 from framefeed.kernels.color_program import assemble
-from framefeed.kernels.cpu.fused import PLANE, run_job
+from framefeed.kernels.cpu.fused import run_job
 from framefeed.plan.job import Job
 from framefeed.plan.nodes import Operation
 from framefeed.threads import parallel_map, thread_count
@@ -19,8 +19,8 @@ _PIXELS_WORTH_SPLITTING = 1 << 20
 
 @singledispatch
 def apply_operation(operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
-    """Execute an operation. Each kind registers its own function."""
-    raise NotImplementedError(f"the CPU back end has no {type(operation).__name__}")
+    """Execute an operation. Each kind registers its own function, or runs itself."""
+    operation.run(source, target)
 
 
 class CpuBackend:
@@ -65,7 +65,7 @@ def _run(job: Job) -> None:
     picture = job.picture
     planes, encoding = picture.planes, picture.encoding
     run_job(
-        np.array(list(planes), PLANE),
+        np.array(planes, np.int64),
         job.rows,
         job.columns,
         picture.origin,

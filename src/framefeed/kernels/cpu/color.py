@@ -9,7 +9,20 @@ from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 from framefeed.picture import BT2020
-from framefeed.plan.color import PEAK_NITS, WHITE_NITS
+from framefeed.plan.color import (
+    HLG_A,
+    HLG_B,
+    HLG_C,
+    HLG_GAMMA,
+    PEAK_NITS,
+    PQ_C1,
+    PQ_C2,
+    PQ_C3,
+    PQ_M1,
+    PQ_M2,
+    PQ_PEAK_NITS,
+    WHITE_NITS,
+)
 
 Pixels = tuple[Vec, Vec, Vec]
 
@@ -24,13 +37,15 @@ def most_channels(program: np.ndarray) -> int:
 
 
 @routine
-def recolor(program: np.ndarray, planes: Memory, spare: Memory, stride: int, count: int) -> Memory:
+def recolor(
+    program: Memory, size: int, planes: Memory, spare: Memory, stride: int, count: int
+) -> Memory:
     """Run a program on `count` pixels. The result is in `planes` or `spare`: it returns which."""
     at = 0
-    while at < len(program):
+    while at < size:
         head = simd.advance(program, at)
         code = int(head[CODE])
-        if code in (Code.SCALE.value, Code.FLOOR.value):
+        if code in (Code.SCALE.value, Code.FLOOR.value, Code.SOLARIZE.value):
             _each_channel(head, planes, stride, count)
         elif code != Code.MIX:
             _curves(head, planes, stride, count)
@@ -76,6 +91,12 @@ def _each_channel(head: Memory, planes: Memory, stride: int, count: int) -> None
             for index in range(0, count, LANES):
                 scaled = simd.load(plane, index, LANES) * scale + offset
                 simd.store(plane, index, _clamp(scaled, low, high))
+        elif head[CODE] == Code.SOLARIZE.value:
+            threshold, white = head[HEAD], head[HEAD + 1]
+            for index in range(0, count, LANES):
+                values = simd.load(plane, index, LANES)
+                values = simd.where(values >= threshold, white - values, values)
+                simd.store(plane, index, _clamp(values, low, high))
         else:
             unit = head[HEAD]
             for index in range(0, count, LANES):
@@ -158,24 +179,22 @@ def _hue_ramp(sixths: Vec) -> Vec:
 
 @inline
 def _pq_light(signal: Vec) -> Vec:
-    """The EOTF of SMPTE ST 2084."""
-    root = _power(signal, 32 / 2523)
-    ratio = (root - 107 / 128) / (2413 / 128 - root * (2392 / 128))
-    return _power(ratio, 16384 / 2610) * (10000 / WHITE_NITS)
+    root = _power(signal, 1 / PQ_M2)
+    ratio = (root - PQ_C1) / (PQ_C2 - root * PQ_C3)
+    return _power(ratio, 1 / PQ_M1) * (PQ_PEAK_NITS / WHITE_NITS)
 
 
 @inline
 def _hlg_scene(signal: Vec) -> Vec:
-    upper = (_exp2((signal - 0.55991073) * (1 / 0.17883277 / _LN2)) + 0.28466892) * (1 / 12)
+    upper = (_exp2((signal - HLG_C) * (1 / HLG_A / _LN2)) + HLG_B) * (1 / 12)
     return simd.where(signal <= 0.5, signal * signal * (1 / 3), upper)
 
 
 @inline
 def _hlg_light(pixels: Pixels) -> Pixels:
-    """The EOTF of BT.2100 HLG, with the system gamma of 1.2 that goes with a 1000-nit display."""
     red, green, blue = _hlg_scene(pixels[0]), _hlg_scene(pixels[1]), _hlg_scene(pixels[2])
     luminance = red * BT2020[0] + green * (1 - BT2020[0] - BT2020[1]) + blue * BT2020[1]
-    gain = _power(luminance, 0.2) * (PEAK_NITS / WHITE_NITS)
+    gain = _power(luminance, HLG_GAMMA - 1) * (PEAK_NITS / WHITE_NITS)
     return red * gain, green * gain, blue * gain
 
 

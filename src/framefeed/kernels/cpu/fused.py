@@ -1,56 +1,34 @@
-"""The fused kernel: resample, recolour and store, one cache-sized block at a time.
-
-The vertical pass blends whole rows, which are contiguous. For the horizontal pass to run along
-vectors too, a strip of LANES blended rows is transposed, so that each column is one vector. The
-result is transposed back into a block with a plane for each channel. A plane whose columns are
-only cropped or flipped skips both transposes.
-"""
-
-from typing import NamedTuple
+"""The fused kernel: resample, recolour and store, one block of the first-level cache at a time."""
 
 import numpy as np
-from numba import from_dtype, types
+from numba import types
 
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.color import most_channels, recolor
-from framefeed.kernels.cpu.pixels import ITEM_BYTES, WIDE, blend_rows, pack, unpack, write_values
+from framefeed.kernels.cpu.copy import copy_frames
+from framefeed.kernels.cpu.pixels import ITEM_BYTES, pack, write_values
+from framefeed.kernels.cpu.resample import (
+    BLOCK_PIXELS,
+    BLOCK_STRIDE,
+    LINES_SIZE,
+    Block,
+    Group,
+    group_of,
+    plane_at,
+    read_block,
+    strip_size,
+)
 from framefeed.kernels.cpu.simd import LANES, Memory
 from framefeed.kernels.jit import inline, kernel, routine
-from framefeed.kernels.taps import AXIS, Grid, Taps, compute_taps
-from framefeed.picture import Plane
+from framefeed.kernels.taps import AXIS, Grid, compute_taps
 from framefeed.plan.axis import Axis
 from framefeed.plan.job import Target
 
-_BLOCK = 2048  # pixels
-_CHUNK = 4 * WIDE  # the values of each row of a strip that are blended before they are transposed
-
-PLANE = np.dtype([(field, np.int64) for field in Plane._fields])
 _PAIR = types.UniTuple(types.int64, 2)
 
 
-class _Sampler(NamedTuple):
-    """How the planes of one size are read."""
-
-    rows: Taps
-    columns: Taps
-    left: int  # the columns that any output reads
-    right: int
-    direct: bool  # whether output columns are just those, forwards or backwards
-
-
-class _Block(NamedTuple):
-    """A rectangle of the output, in the terms of the job's rows and columns."""
-
-    top: int
-    left: int
-    height: int
-    width: int
-    line_stride: int
-    turned: bool  # whether its lines are columns, as they are where the target is transposed
-
-
 @kernel(
-    from_dtype(PLANE)[::1],
+    types.int64[:, ::1],
     AXIS,
     AXIS,
     _PAIR,
@@ -73,193 +51,105 @@ def run_job(
     target: Target,
     frames: np.ndarray,
 ) -> None:
-    """Execute a `Job`. The planes after the first must be alike in size and channel count."""
+    """Execute a `Job`, given a row of `planes` for each `Plane` and of `frames` for each pair."""
     turned = abs(target.row_stride) < abs(target.column_stride) and rows.count > 1
-    main = other = _sampler(planes[0], rows, columns, origin, reduction, (1, 1), (0.0, 0.0), turned)
-    if len(planes) > 1 and (
-        subsampling != (1, 1)
-        or (planes[1].height, planes[1].width, planes[1].channels)
-        != (planes[0].height, planes[0].width, planes[0].channels)
-    ):
-        other = _sampler(planes[1], rows, columns, origin, reduction, subsampling, siting, turned)
+    may_copy = not (columns.filter or turned)
+    table = simd.advance(planes, 0)
+    first, last = plane_at(table, 0), plane_at(table, len(planes) - 1)
+    alike = len(planes) == 1 or (subsampling == (1, 1) and first.channels == last.channels == 1)
+    leading = len(planes) if alike else 1
 
-    channels = strip_columns = 0
-    for number in range(len(planes)):
-        sampler = other if number else main
-        channels += planes[number].channels
-        strip_columns += _strip_columns(planes[number], sampler)
-    channels = max(channels, most_channels(program), target.channels)
+    down = compute_taps(rows, Grid(first.height, origin[0], reduction, 1, 0.0))
+    across = compute_taps(columns, Grid(first.width, origin[1], reduction, 1, 0.0))
+    chroma_down, chroma_across = down, across
+    if not alike:
+        top, left = origin[0] // subsampling[0], origin[1] // subsampling[1]
+        chroma_down = compute_taps(
+            rows, Grid(last.height, top, reduction, subsampling[0], siting[0])
+        )
+        chroma_across = compute_taps(
+            columns, Grid(last.width, left, reduction, subsampling[1], siting[1])
+        )
+    main = group_of(table, leading, down, across, may_copy)
+    chroma = group_of(
+        simd.advance(table, leading % len(planes) * planes.shape[1]),
+        len(planes) - leading,
+        chroma_down,
+        chroma_across,
+        may_copy and subsampling[1] == 1,
+    )
+    same_values = alike and main.direct and not (rows.filter or len(program))
+    if not (same_values and copy_frames(main, rows.count, target, frames)):
+        _run_blocks(main, chroma, rows.count, columns.count, turned, program, target, frames)
+    simd.keep_alive((down, across, chroma_down, chroma_across))
 
-    padded_width = -(-columns.count // LANES) * LANES
-    block_width = min(padded_width, _BLOCK if main.direct and other.direct else _BLOCK // LANES)
-    block_height = _BLOCK // block_width if main.direct and other.direct else LANES
-    line_size = max(LANES * _CHUNK, channels * _BLOCK)
-    scratch = np.zeros(2 * channels * _BLOCK + line_size + 8 * LANES, np.float32)
-    block_planes = _aligned(scratch)
-    spare = simd.advance(block_planes, channels * _BLOCK)
-    line = simd.advance(spare, channels * _BLOCK + 3 * LANES)
-    strip_memory = np.empty((strip_columns + 1) * LANES, np.float32)
-    strip = _aligned(strip_memory)
 
-    for frame in range(len(frames)):
-        source_frame, target_frame = frames[frame, 0], frames[frame, 1]
-        address = target.address + target_frame * target.frame_stride
-        for top in range(0, rows.count, block_height):
-            height = min(block_height, rows.count - top)
-            for left in range(0, columns.count, block_width):
-                width = min(block_width, columns.count - left)
-                block = _Block(top, left, height, width, LANES if turned else block_width, turned)
-                plane_strip, plane_block = strip, block_planes
-                for number in range(len(planes)):
-                    plane, sampler = planes[number], other if number else main
-                    start = plane.address + source_frame * plane.frame_stride
-                    if sampler.direct:
-                        _read_directly(plane, start, sampler, block, line, plane_block)
-                    else:
-                        if left == 0:
-                            _fill_strip(plane, start, sampler, block, line, plane_strip)
-                        _blend_columns(
-                            plane_strip, plane.channels, sampler, block, line, plane_block
-                        )
-                    plane_strip = simd.advance(plane_strip, _strip_columns(plane, sampler) * LANES)
-                    plane_block = simd.advance(plane_block, plane.channels * _BLOCK)
-                count = (width if turned else height) * block.line_stride
-                result = recolor(program, block_planes, spare, _BLOCK, count)
-                _write_block(result, block, line, target, address)
-    simd.keep_alive(scratch)
-    simd.keep_alive(strip_memory)
+@inline
+def _run_blocks(
+    main: Group,
+    chroma: Group,
+    height: int,
+    width: int,
+    turned: bool,
+    program: np.ndarray,
+    target: Target,
+    frames: np.ndarray,
+) -> None:
+    direct = main.direct and (chroma.direct or not chroma.count)
+    block_width = min(-(-width // LANES) * LANES, BLOCK_PIXELS if direct else BLOCK_PIXELS // LANES)
+    block_height = BLOCK_PIXELS // block_width if direct else LANES
+    line_stride = LANES if turned else block_width
+
+    size = max(main.channels + chroma.channels, most_channels(program)) * BLOCK_STRIDE
+    # Zeroed, because lanes beyond a block's edge are computed too, and denormals would be slow.
+    scratch = np.zeros(2 * size + max(size, LINES_SIZE) + 4 * LANES, np.float32)
+    planes = _aligned(scratch)
+    chroma_planes = simd.advance(planes, main.channels * BLOCK_STRIDE)
+    spare, lines = simd.advance(planes, size), simd.advance(planes, 2 * size)
+    strips = np.empty(strip_size(main) + strip_size(chroma) + LANES, np.float32)
+    main_strip = _aligned(strips)
+    chroma_strip = simd.advance(main_strip, strip_size(main))
+    code, code_size = simd.advance(program, 0), len(program)
+
+    for pair in range(len(frames)):
+        frame, address = frames[pair, 0], target.address + frames[pair, 1] * target.frame_stride
+        for top in range(0, height, block_height):
+            for left in range(0, width, block_width):
+                rows, columns = min(block_height, height - top), min(block_width, width - left)
+                block = Block(top, left, rows, columns, line_stride, turned)
+                read_block(main, frame, block, main_strip, lines, planes)
+                if chroma.count:
+                    read_block(chroma, frame, block, chroma_strip, lines, chroma_planes)
+                count = (columns if turned else rows) * line_stride
+                result = recolor(code, code_size, planes, spare, BLOCK_STRIDE, count)
+                _write_block(result, block, lines, target, address)
+    simd.keep_alive((scratch, strips))
 
 
 @inline
 def _aligned(memory: np.ndarray) -> Memory:
-    """A pointer to the first element that starts a whole vector's worth of bytes."""
+    """A pointer to the first element whose address is a multiple of a vector's size."""
     return simd.advance(memory, -np.int64(memory.ctypes.data) // 4 % LANES)
 
 
 @routine
-def _sampler(
-    plane: Plane,
-    rows: Axis,
-    columns: Axis,
-    origin: tuple[int, int],
-    reduction: int,
-    subsampling: tuple[int, int],
-    siting: tuple[float, float],
-    turned: bool,
-) -> _Sampler:
-    top, left = origin[0] // subsampling[0], origin[1] // subsampling[1]
-    down = compute_taps(rows, Grid(plane.height, top, reduction, subsampling[0], siting[0]))
-    across = compute_taps(columns, Grid(plane.width, left, reduction, subsampling[1], siting[1]))
-    low, high = plane.width, 0
-    for output in range(columns.count):
-        low = min(low, across.starts[output])
-        high = max(high, across.starts[output] + across.counts[output])
-    copied = not columns.filter and subsampling[1] == 1 and high - low == columns.count
-    return _Sampler(down, across, low, high, copied and plane.channels in (1, 3) and not turned)
-
-
-@inline
-def _strip_columns(plane: Plane, sampler: _Sampler) -> int:
-    return 0 if sampler.direct else (sampler.right - sampler.left) * plane.channels + LANES
-
-
-@inline
-def _blend_row(
-    plane: Plane, address: int, taps: Taps, row: int, first: int, count: int, line: Memory
-) -> None:
-    """Blend `count` values of an output row, from value `first` of the plane's rows on."""
-    address += taps.starts[row] * plane.row_stride + first * ITEM_BYTES[plane.dtype]
-    weights = simd.advance(taps.weights, row * taps.weights.shape[1])
-    blend_rows(address, plane.row_stride, plane.dtype, weights, taps.counts[row], count, line)
-
-
-@routine
-def _read_directly(
-    plane: Plane, address: int, sampler: _Sampler, block: _Block, line: Memory, result: Memory
-) -> None:
-    starts = sampler.columns.starts
-    first, last = starts[block.left], starts[block.left + block.width - 1]
-    mirrored = first > last
-    first_value, count = min(first, last) * plane.channels, block.width * plane.channels
-    for y in range(block.height):
-        row = simd.advance(result, y * block.line_stride)
-        in_place = plane.channels == 1 and not mirrored
-        blended = row if in_place else line
-        _blend_row(plane, address, sampler.rows, block.top + y, first_value, count, blended)
-        if not in_place:
-            unpack(line, block.width, plane.channels, mirrored, row, _BLOCK)
-
-
-@routine
-def _fill_strip(
-    plane: Plane, address: int, sampler: _Sampler, block: _Block, lines: Memory, strip: Memory
-) -> None:
-    """The vertical pass for a strip: afterwards each of its values has a vector of rows."""
-    values = (sampler.right - sampler.left) * plane.channels
-    for step in range(0, values, _CHUNK):
-        start = max(min(step, values - WIDE), 0)
-        count = min(_CHUNK, values - start)
-        first = sampler.left * plane.channels + start
-        for y in range(block.height):
-            line = simd.advance(lines, y * _CHUNK)
-            _blend_row(plane, address, sampler.rows, block.top + y, first, count, line)
-        for x in range(0, count, LANES):
-            column = simd.advance(strip, (start + x) * LANES)
-            simd.transpose_tile(simd.advance(lines, x), _CHUNK, column, LANES)
-
-
-@routine
-def _blend_columns(
-    strip: Memory, channels: int, sampler: _Sampler, block: _Block, spare: Memory, result: Memory
-) -> None:
-    """The horizontal pass for a block."""
-    starts, counts, weights = sampler.columns
-    columns = result if block.turned else spare
-    zero = simd.splat(np.float32(-0.0), LANES)
-    for x in range(block.width):
-        output = block.left + x
-        first = simd.advance(strip, (starts[output] - sampler.left) * channels * LANES)
-        shares = simd.advance(weights, output * weights.shape[1])
-        if channels == 3:
-            a = b = c = zero
-            for tap in range(counts[output]):
-                a += simd.load(first, 3 * tap * LANES, LANES) * shares[tap]
-                b += simd.load(first, (3 * tap + 1) * LANES, LANES) * shares[tap]
-                c += simd.load(first, (3 * tap + 2) * LANES, LANES) * shares[tap]
-            simd.store(columns, x * LANES, a)
-            simd.store(columns, x * LANES + _BLOCK, b)
-            simd.store(columns, x * LANES + 2 * _BLOCK, c)
-        else:
-            for channel in range(channels):
-                total = zero
-                for tap in range(counts[output]):
-                    total += (
-                        simd.load(first, (tap * channels + channel) * LANES, LANES) * shares[tap]
-                    )
-                simd.store(columns, x * LANES + channel * _BLOCK, total)
-    if not block.turned:
-        for channel in range(channels):
-            for x in range(0, block.width, LANES):
-                tile = simd.advance(columns, channel * _BLOCK + x * LANES)
-                rows = simd.advance(result, channel * _BLOCK + x)
-                simd.transpose_tile(tile, LANES, rows, block.line_stride)
-
-
-@routine
-def _write_block(planes: Memory, block: _Block, line: Memory, target: Target, address: int) -> None:
+def _write_block(planes: Memory, block: Block, line: Memory, target: Target, address: int) -> None:
     address += block.top * target.row_stride + block.left * target.column_stride
     lines, count = block.height, block.width
-    line_stride, pixel_stride = target.row_stride, target.column_stride
+    line_stride, stride = target.row_stride, target.column_stride
     if block.turned:
-        lines, count, line_stride, pixel_stride = count, lines, pixel_stride, line_stride
+        lines, count, line_stride, stride = count, lines, stride, line_stride
     item, channels = ITEM_BYTES[target.dtype], target.channels
-    if channels > 1 and target.channel_stride == item and pixel_stride == channels * item:
+    packed = channels > 1 and target.channel_stride == item and stride == channels * item
+    for channel in range(1 if packed else channels):
         for y in range(lines):
-            pack(simd.advance(planes, y * block.line_stride), _BLOCK, channels, count, line)
-            write_values(line, count * channels, address + y * line_stride, item, target.dtype)
-    else:
-        for channel in range(channels):
-            for y in range(lines):
-                values = simd.advance(planes, channel * _BLOCK + y * block.line_stride)
-                at = address + channel * target.channel_stride + y * line_stride
-                write_values(values, count, at, pixel_stride, target.dtype)
+            values = simd.advance(planes, channel * BLOCK_STRIDE + y * block.line_stride)
+            if packed:
+                pack(values, BLOCK_STRIDE, channels, count, line)
+            write_values(
+                line if packed else values,
+                count * channels if packed else count,
+                address + channel * target.channel_stride + y * line_stride,
+                item if packed else stride,
+                target.dtype,
+            )

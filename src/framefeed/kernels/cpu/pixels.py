@@ -97,7 +97,7 @@ _blend_wide, _blend_vectors, _blend_singly = _blender(WIDE), _blender(LANES), _b
 _write_vectors, _write_singly = _writer(LANES), _writer(1)
 
 
-@routine
+@inline
 def blend_rows(
     address: int, stride: int, dtype: int, weights: Memory, taps: int, count: int, line: Memory
 ) -> None:
@@ -112,7 +112,7 @@ def blend_rows(
         _blend_singly(address, stride, dtype, weights, taps, count, line)
 
 
-@routine
+@inline
 def write_values(line: Memory, count: int, address: int, stride: int, dtype: int) -> None:
     """Store `count` values `stride` bytes apart, rounded and saturated to their type."""
     if count >= LANES and stride == ITEM_BYTES[dtype]:
