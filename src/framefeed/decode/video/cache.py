@@ -17,6 +17,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from numpy.typing import DTypeLike
 
 from framefeed import atomic
 from framefeed.decode.files import File
@@ -30,7 +31,12 @@ DISK_BYTES = 1 << 31
 _VERSION = 1  # of the entries' layout and of the rules in `scan`
 _FOLDERS = 256  # each is pruned by itself, so that no writer ever lists the whole cache
 _BLOCK_BYTES = 4096
-_ARRAYS = {"ticks": "<i8", "keyframes": KEYFRAME, "packet_of": "<i4", "packet_sizes": "<i4"}
+_ARRAYS: dict[str, DTypeLike] = {
+    "ticks": "<i8",
+    "keyframes": KEYFRAME,
+    "packet_of": "<i4",
+    "packet_sizes": "<i4",
+}
 
 
 def index_of(file: File, stream: int | None) -> Index:

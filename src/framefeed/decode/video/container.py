@@ -1,6 +1,6 @@
 """Opening a file's video stream so that FFmpeg touches nothing but that file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain
 
@@ -48,7 +48,7 @@ class Container:
     """One video stream of an open file. `stream` is its number there; None picks the main one."""
 
     def __init__(self, file: File, stream: int | None) -> None:
-        self.name = file.name
+        self.file, self.name = file, file.name
         self._input = _Input(file.open())
         self.size = self._input.reader.size
         try:
@@ -103,7 +103,12 @@ class Container:
             self._input.blank = range(first.pos, min(last.pos + last.size, self.size))
 
     def open_decoder(
-        self, *, threads: int = 1, reorder_depth: int = 0, fussy: bool = False, **options: str
+        self,
+        *,
+        threads: int = 1,
+        reorder_depth: int = 0,
+        fussy: bool = False,
+        options: Mapping[str, str] = {},
     ) -> VideoCodecContext:
         """The stream's decoder. If `fussy`, it refuses even the flaws that it could work round.
 
@@ -111,13 +116,14 @@ class Container:
         """
         self.check_frame_size()
         decoder = self.stream.codec_context
-        # The header may lie. FFmpeg counts the padding of rows too, hence the margin.
-        options["max_pixels"] = str(min(limits.frame_pixels * 9 // 8 + (1 << 16), (1 << 31) - 1))
-        if fussy or decoder.name not in _CONCEALING_CODECS:
-            options.setdefault("err_detect", "explode")
+        decoder.options = {
+            # The header may lie. FFmpeg counts the padding of rows too, hence the margin.
+            "max_pixels": str(min(limits.frame_pixels * 9 // 8 + (1 << 16), (1 << 31) - 1)),
+            "err_detect": "explode" if fussy or decoder.name not in _CONCEALING_CODECS else "0",
+            **options,
+        }
         if decoder.name == "h264":
             decoder.reorder_depth = min(reorder_depth, MAX_REORDER_DEPTH)
-        decoder.options = options
         decoder.thread_type = "FRAME"
         decoder.thread_count = threads
         with ffmpeg_errors(self.name):

@@ -38,9 +38,10 @@ class Cursor:
     def __init__(self, file: File, index: Index, threads: int, careful: bool) -> None:
         self.threads, self.careful = threads, careful
         self._file, self._index = file, index
-        self._frame_of = memoryview(index.frame_of)
-        self._packet_of = memoryview(index.packet_of)
-        self._horizon = memoryview(index.horizon)
+        # Memory views give plain ints, and faster than arrays give their own.
+        self._frame_of = index.frame_of.data
+        self._packet_of = index.packet_of.data
+        self._horizon = index.horizon.data
         self._skips = not careful and not index.decoded and index.codec in _SKIPPING_CODECS
         self._start: int | None = None  # the keyframe since which the decoder has run, if it does
         self._first = 0  # the frames before this one need an earlier keyframe

@@ -4,7 +4,7 @@ Only frames carry the display matrix, and containers can be wrong about the size
 HEVC say all this in a packet's first bytes: with the rest blanked, they soon give up on the pixels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
@@ -33,32 +33,26 @@ class Look(NamedTuple):
     may_hold_fields: bool  # whether a packet may be half a frame
 
 
-def first_look(file: File, stream: int) -> Look:
-    """What the first frame says."""
-    for packets in (_first_head, _first_packet, Container.readable_packets):
-        with closing(Container(file, stream)) as container:
-            # When strict, H.264 assumes the deepest reordering that the stream allows.
-            decoder = container.open_decoder(strict="strict", **_NEVER_MIND_PIXELS)
-            for _, frame in container.decode(packets(container)):
-                if frame is not None:
-                    limits.check_frame(file.name, frame.height, frame.width)
-                    aspect = container.stream.sample_aspect_ratio or decoder.sample_aspect_ratio
-                    return Look(
-                        frame.height,
-                        frame.width,
-                        orientation_of(frame),
-                        pixel_aspect=float(aspect or 1),
-                        may_reorder=decoder.name in _BLANKABLE_CODECS and decoder.has_b_frames,
-                        may_hold_fields=decoder.name == "h264" and frame.interlaced_frame,
-                    )
-    raise MediaError(file.name, "none of its frames can be decoded")
+def first_look(container: Container, first: av.Packet) -> Look:
+    """What the first frame says. This uses up the container's decoder, but none of its packets."""
+    decoder = _open_decoder(container)
+    is_blankable = decoder.name in _BLANKABLE_CODECS
+    for kept in (_KEYFRAME_HEAD_BYTES, first.size) if is_blankable else (first.size,):
+        if look := _look(container, [_copy(first, kept)]):
+            return look
+        decoder.flush_buffers()
+    with closing(Container(container.file, container.stream.index)) as again:
+        _open_decoder(again)
+        if look := _look(again, again.readable_packets()):
+            return look
+    raise MediaError(container.name, "none of its frames can be decoded")
 
 
 def reorders(file: File, stream: int) -> bool:
     """Whether an H.264 or HEVC stream declares reordering, or shows some in its first frames."""
     for packets in (_heads, Container.readable_packets):
         with closing(Container(file, stream)) as container:
-            decoder = container.open_decoder(**_NEVER_MIND_PIXELS)
+            decoder = container.open_decoder(options=_NEVER_MIND_PIXELS)
             sample = container.decode(islice(packets(container), _SAMPLE_PACKETS))
             all_decoded = all(frame is not None for _, frame in sample)
             if all_decoded or decoder.has_b_frames:
@@ -66,13 +60,26 @@ def reorders(file: File, stream: int) -> bool:
     return decoder.has_b_frames
 
 
-def _first_head(container: Container) -> Iterator[av.Packet]:
-    is_blankable = container.stream.codec_context.name in _BLANKABLE_CODECS
-    return islice((_heads if is_blankable else Container.readable_packets)(container), 1)
+def _open_decoder(container: Container) -> av.VideoCodecContext:
+    # When strict, H.264 assumes the deepest reordering that the stream allows.
+    return container.open_decoder(options=_NEVER_MIND_PIXELS | {"strict": "strict"})
 
 
-def _first_packet(container: Container) -> Iterator[av.Packet]:
-    return (_copy(packet, packet.size) for packet in islice(container.readable_packets(), 1))
+def _look(container: Container, packets: Iterable[av.Packet]) -> Look | None:
+    frame = next((frame for _, frame in container.decode(packets) if frame is not None), None)
+    if frame is None:
+        return None
+    limits.check_frame(container.name, frame.height, frame.width)
+    decoder = container.stream.codec_context
+    aspect = container.stream.sample_aspect_ratio or decoder.sample_aspect_ratio
+    return Look(
+        frame.height,
+        frame.width,
+        orientation_of(frame),
+        pixel_aspect=float(aspect or 1),
+        may_reorder=decoder.name in _BLANKABLE_CODECS and decoder.has_b_frames,
+        may_hold_fields=decoder.name == "h264" and frame.interlaced_frame,
+    )
 
 
 def _heads(container: Container) -> Iterator[av.Packet]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
+from typing import Final
 
 import av
 import numpy as np
@@ -13,7 +14,7 @@ from framefeed.errors import MediaError
 
 _SEEK_BY_BYTES = {"mpegts", "mpeg", "h264", "hevc", "m4v", "mpegvideo"}
 # Side data that the packets after it depend on, even past a keyframe.
-_LASTING_SIDE_DATA = ("new_extradata", "palette")
+_LASTING_SIDE_DATA: Final = ("new_extradata", "palette")
 
 
 class Packets:
@@ -23,7 +24,7 @@ class Packets:
         self.number = 0
         self._container = container
         self._time_base = container.stream.time_base or 1
-        self._sizes = memoryview(index.packet_sizes)
+        self._sizes = index.packet_sizes.data
         self._upcoming = container.packets()
 
     def read(self) -> av.Packet:

@@ -15,6 +15,9 @@ from framefeed.decode.video.reading import Reader
 class ReaderPool:
     """The readers of one video: as many as threads have used it at once."""
 
+    _idle: list[Reader]
+    _lent: list[Reader]
+
     def __init__(self, file: File, index: Index) -> None:
         self.closed = False
         self._file, self._index = file, index
@@ -51,8 +54,7 @@ class ReaderPool:
 
     def _empty(self) -> None:
         self._lock = threading.Lock()
-        self._idle: list[Reader] = []
-        self._lent: list[Reader] = []
+        self._idle, self._lent = [], []
 
     def _abandon(self) -> None:
         """Leak the readers. Their decoders' threads did not fork, so freeing them would hang."""

@@ -1,11 +1,8 @@
 """Building an index: from the packets alone where they tell the truth, else by decoding them."""
 
-from array import array
 from contextlib import closing
-from itertools import islice
-from typing import NamedTuple
+from itertools import chain, islice
 
-import av
 import numpy as np
 
 from framefeed.decode.files import File
@@ -15,37 +12,26 @@ from framefeed.decode.video.container import (
     ffmpeg_errors,
 )
 from framefeed.decode.video.glance import first_look, reorders
-from framefeed.decode.video.index import HIDDEN, KEYFRAME, UNKNOWN, Index, frames_of_packets
-from framefeed.decode.video.timing import Clock, ascends, extend_past_cut, time_frames
+from framefeed.decode.video.index import HIDDEN, KEYFRAME, Index, frames_of_packets
+from framefeed.decode.video.listing import CORRUPT, DISCARD, KEY, Listing, list_packets
+from framefeed.decode.video.timing import ascends, extend_past_cut, time_frames
 from framefeed.errors import MediaError
 
-_PACKET = np.dtype([(field, "<i8") for field in ("pts", "dts", "position", "size", "flags")])
-_KEY, _DISCARD, _CORRUPT = 1, 2, 4
-
-# Where one packet is one frame and its timestamp is that frame's.
-_TRUSTED_FORMATS = {"mp4", "mov", "matroska", "mpegts", "flv", "ivf"}
-_TRUSTED_CODECS = {"h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video"}
 _MAX_REORDERING = 32  # frames; any more is a jump in the clock
-
-
-class _Listing(NamedTuple):
-    """What the container says."""
-
-    stream: int
-    codec: av.Codec
-    clock: Clock
-    trusted: bool
-    packets: np.ndarray  # of _PACKET
-    lost: int  # frames that it promises but is too short to hold
+_NO_PIXELS = {"skip_loop_filter": "all", "skip_idct": "all"}
 
 
 def scan(file: File, stream: int | None) -> Index:
     """The index of a video stream: the main one, if `stream` is None."""
     with ffmpeg_errors(file.name):
-        listing = _list_packets(file, stream)
-        look = first_look(file, listing.stream)
+        with closing(Container(file, stream)) as container:
+            upcoming = container.readable_packets()
+            if (first := next(upcoming, None)) is None:
+                raise MediaError(file.name, "its video stream has no frames")
+            look = first_look(container, first)
+            listing = list_packets(container, chain([first], upcoming))
         packets = listing.packets
-        is_key = packets["flags"] & _KEY != 0
+        is_key = packets["flags"] & KEY != 0
         packet_of = None if look.may_hold_fields else _order_by_timestamps(listing)
         # Careless muxers stamp packets in the order of decoding.
         if look.may_reorder and ascends(packets["pts"]) and reorders(file, listing.stream):
@@ -77,52 +63,11 @@ def scan(file: File, stream: int | None) -> Index:
     )
 
 
-def _list_packets(file: File, stream: int | None) -> _Listing:
-    with closing(Container(file, stream)) as container:
-        video = container.stream
-        codec = video.codec_context.codec
-        is_vp8 = codec.canonical_name == "vp8"
-        if not is_vp8:
-            container.skip_payloads()
-        rows = array("q")
-        latest, last_duration, invisible = UNKNOWN, 0, False
-        for packet in container.readable_packets():
-            pts, dts, position = packet.pts, packet.dts, packet.pos
-            flags = packet.is_keyframe | packet.is_discard << 1 | packet.is_corrupt << 2
-            if pts is None:
-                pts = UNKNOWN
-            elif pts > latest and not flags & _DISCARD:
-                latest, last_duration = pts, packet.duration or 0
-            dts, position = (
-                UNKNOWN if dts is None else dts,
-                UNKNOWN if position is None else position,
-            )
-            rows.extend((pts, dts, position, packet.size, flags))
-            if is_vp8 and not memoryview(packet)[0] & 0x10:  # the show_frame bit
-                invisible = True
-        packets = np.frombuffer(rows, _PACKET)
-        if not len(packets) or not video.time_base:
-            raise MediaError(file.name, "its video stream has no frames")
-
-        lost = 0
-        if container.is_mp4:
-            if len(packets) > 1 and packets["flags"][-1] & _CORRUPT:  # only a part of it is there
-                packets = packets[:-1]
-            unread = video.index_entries[len(packets) :]
-            if unread and unread[-1].pos + unread[-1].size > container.size:
-                lost = sum(not entry.is_discard for entry in unread)
-        format_name = container.demuxer.format.name.partition(",")[0]
-        trusted = format_name in _TRUSTED_FORMATS and codec.canonical_name in _TRUSTED_CODECS
-        clock = Clock(video.time_base, video.average_rate or video.guessed_rate, last_duration)
-        trusted = (trusted and not invisible) or codec.intra_only
-        return _Listing(video.index, codec, clock, trusted, packets, lost)
-
-
-def _order_by_timestamps(listing: _Listing) -> np.ndarray | None:
+def _order_by_timestamps(listing: Listing) -> np.ndarray | None:
     """The packet of each frame, if the packets' timestamps can be believed."""
     pts, flags = listing.packets["pts"], listing.packets["flags"]
-    shown = np.flatnonzero(flags & _DISCARD == 0)
-    if not (listing.trusted and len(shown) and flags[0] & _KEY) or (flags & _CORRUPT).any():
+    shown = np.flatnonzero(flags & DISCARD == 0)
+    if not (listing.trusted and len(shown) and flags[0] & KEY) or (flags & CORRUPT).any():
         return None
     order = pts[shown].argsort(kind="stable")
     packet_of = shown[order]
@@ -132,19 +77,17 @@ def _order_by_timestamps(listing: _Listing) -> np.ndarray | None:
         return None
     # Where the clock jumps back, a keyframe is shown before frames that were decoded before it.
     newest = np.maximum.accumulate(pts[shown])
-    return None if ((flags[shown] & _KEY != 0) & (pts[shown] < newest)).any() else packet_of
+    return None if ((flags[shown] & KEY != 0) & (pts[shown] < newest)).any() else packet_of
 
 
-def _order_by_decoding(file: File, listing: _Listing) -> tuple[np.ndarray, np.ndarray]:
+def _order_by_decoding(file: File, listing: Listing) -> tuple[np.ndarray, np.ndarray]:
     """The packet of each frame, and for each packet whether its frame needs no earlier one."""
     packets = listing.packets
     starts_afresh = np.zeros(len(packets), bool)
     sound: list[int] = []
     failed: set[int] = set()
     with closing(Container(file, listing.stream)) as container:
-        container.open_decoder(
-            reorder_depth=MAX_REORDER_DEPTH, skip_loop_filter="all", skip_idct="all"
-        )
+        container.open_decoder(reorder_depth=MAX_REORDER_DEPTH, options=_NO_PIXELS)
         for packet, frame in container.decode(islice(container.readable_packets(), len(packets))):
             if frame is None:
                 failed.add(packet)
