@@ -1,28 +1,11 @@
 """The interpreter of colour programs, on planes of float32 scratch."""
 
-import math
-
 import numpy as np
 
 from framefeed.kernels.color_program import CODE, HEAD, HIGH, INPUTS, LENGTH, LOW, OUTPUTS, Code
-from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu import hdr, simd
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
-from framefeed.picture import BT2020
-from framefeed.plan.color import (
-    HLG_A,
-    HLG_B,
-    HLG_C,
-    HLG_GAMMA,
-    PEAK_NITS,
-    PQ_C1,
-    PQ_C2,
-    PQ_C3,
-    PQ_M1,
-    PQ_M2,
-    PQ_PEAK_NITS,
-    WHITE_NITS,
-)
 
 Pixels = tuple[Vec, Vec, Vec]
 
@@ -47,8 +30,14 @@ def recolor(
         code = int(head[CODE])
         if code in (Code.SCALE.value, Code.FLOOR.value, Code.SOLARIZE.value):
             _each_channel(head, planes, stride, count)
-        elif code != Code.MIX:
-            _curves(head, planes, stride, count)
+        elif code == Code.HUE:
+            _turn_hues(head, planes, stride, count)
+        elif code == Code.PQ:
+            hdr.pq_to_light(planes, stride, count)
+        elif code == Code.HLG:
+            hdr.hlg_to_light(planes, spare, stride, count)
+        elif code == Code.TONE_MAP:
+            hdr.tone_map(planes, stride, count, head[HEAD], head[HEAD + 1], head[HEAD + 2])
         elif head[INPUTS] == 3 and head[OUTPUTS] == 3:
             _mix_three(head, planes, stride, count)
         else:
@@ -138,18 +127,10 @@ def _mix(head: Memory, planes: Memory, result: Memory, stride: int, count: int) 
 
 
 @inline
-def _curves(head: Memory, planes: Memory, stride: int, count: int) -> None:
-    code, low, high = int(head[CODE]), head[LOW], head[HIGH]
+def _turn_hues(head: Memory, planes: Memory, stride: int, count: int) -> None:
+    turns, low, high = head[HEAD], head[LOW], head[HIGH]
     for index in range(0, count, LANES):
-        pixels = _load_three(planes, stride, index)
-        if code == Code.HUE:
-            pixels = _turn_hue(pixels, head[HEAD])
-        elif code == Code.PQ:
-            pixels = _pq_light(pixels[0]), _pq_light(pixels[1]), _pq_light(pixels[2])
-        elif code == Code.HLG:
-            pixels = _hlg_light(pixels)
-        else:
-            pixels = _tone_map(pixels, head[HEAD], head[HEAD + 1], head[HEAD + 2])
+        pixels = _turn_hue(_load_three(planes, stride, index), turns)
         _store_three(planes, stride, index, pixels, low, high)
 
 
@@ -175,68 +156,3 @@ def _turn_hue(pixels: Pixels, turns: float) -> Pixels:
 def _hue_ramp(sixths: Vec) -> Vec:
     wrapped = sixths - simd.floor(sixths * (1 / 6)) * 6
     return _clamp(simd.minimum(wrapped, 4 - wrapped), 0.0, 1.0)
-
-
-@inline
-def _pq_light(signal: Vec) -> Vec:
-    root = _power(signal, 1 / PQ_M2)
-    ratio = (root - PQ_C1) / (PQ_C2 - root * PQ_C3)
-    return _power(ratio, 1 / PQ_M1) * (PQ_PEAK_NITS / WHITE_NITS)
-
-
-@inline
-def _hlg_scene(signal: Vec) -> Vec:
-    upper = (_exp2((signal - HLG_C) * (1 / HLG_A / _LN2)) + HLG_B) * (1 / 12)
-    return simd.where(signal <= 0.5, signal * signal * (1 / 3), upper)
-
-
-@inline
-def _hlg_light(pixels: Pixels) -> Pixels:
-    red, green, blue = _hlg_scene(pixels[0]), _hlg_scene(pixels[1]), _hlg_scene(pixels[2])
-    luminance = red * BT2020[0] + green * (1 - BT2020[0] - BT2020[1]) + blue * BT2020[1]
-    gain = _power(luminance, HLG_GAMMA - 1) * (PEAK_NITS / WHITE_NITS)
-    return red * gain, green * gain, blue * gain
-
-
-@inline
-def _tone_map(pixels: Pixels, knee: float, peak: float, gamma: float) -> Pixels:
-    red, green, blue = pixels
-    brightest = simd.maximum(simd.maximum(simd.maximum(red, green), blue), knee)
-    excess = simd.minimum(brightest, peak) - knee
-    bend = 1 / (1 - knee) - 1 / (peak - knee)
-    gain = (excess / (excess * bend + 1) + knee) / brightest
-    return (
-        _power(red * gain, 1 / gamma),
-        _power(green * gain, 1 / gamma),
-        _power(blue * gain, 1 / gamma),
-    )
-
-
-_LN2 = math.log(2)
-_SQRT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
-
-
-@inline
-def _power(base: Vec, exponent: float) -> Vec:
-    """`base ** exponent`, taking a base of zero or less as vanishingly small."""
-    return _exp2(_log2(simd.maximum(base, 1e-30)) * exponent)
-
-
-@inline
-def _log2(values: Vec) -> Vec:
-    bits = simd.reinterpret(values, np.int32)
-    exponent = (bits - _SQRT_HALF_BITS) >> 23
-    mantissa = simd.reinterpret(bits - (exponent << 23), np.float32)  # within sqrt(2) of 1
-    s = (mantissa - 1) / (mantissa + 1)
-    square = s * s
-    atanh = (((square * (1 / 7) + 1 / 5) * square + 1 / 3) * square + 1) * s
-    return atanh * (2 / _LN2) + simd.cast(exponent, np.float32)
-
-
-@inline
-def _exp2(values: Vec) -> Vec:
-    values = simd.maximum(values, -100)
-    whole = simd.rint(values)
-    x = (values - whole) * _LN2
-    series = (((((x * (1 / 720) + 1 / 120) * x + 1 / 24) * x + 1 / 6) * x + 1 / 2) * x + 1) * x + 1
-    return series * simd.reinterpret((simd.cast(whole, np.int32) + 127) << 23, np.float32)
