@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import pkgutil
 import sys
 import tempfile
@@ -23,6 +24,7 @@ def main() -> None:
     results: list[tuple[str, Timing | Figure]] = []
     broken = []
     with tempfile.TemporaryDirectory(prefix="framefeed-bench-") as scratch:
+        os.environ["FRAMEFEED_INDEX_CACHE"] = os.path.join(scratch, "index")
         bench = Bench(options.media.resolve(), Path(scratch), options.threads, options.rounds)
         for name in options.rows:
             start = time.perf_counter()

@@ -3,16 +3,17 @@
 import gc
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 FRAMEFEED = "framefeed"
 FLOOR = "floor"
 NEAR_FLOOR = 1.15
+FAR_BEHIND = 1.4
 
 Run = Callable[[], Any]
 
@@ -25,6 +26,14 @@ class Bench:
     scratch: Path  # shared by the rows, and deleted after them
     threads: int
     rounds: int
+
+
+class Baseline(NamedTuple):
+    """A common way to do the work that is no contender for the fastest."""
+
+    run: Run
+    target: float  # the ratio to reach against it
+    items: int | None = None  # if it is so slow that it does only a share of the case's
 
 
 @dataclass(frozen=True)
@@ -43,8 +52,7 @@ class Case:
     check: Callable[[str, Any], float | None]
     floor: Run | None = None  # the decoding library alone; not checked
     target: float = 2.0  # times the fastest peer's speed
-    # Runs to compare with that are not peers, each with the ratio to reach against it. Checked.
-    baselines: Mapping[str, tuple[Run, float]] = field(default_factory=dict)
+    baselines: Mapping[str, Baseline] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -114,7 +122,7 @@ def measure(case: Case, rounds: int) -> Timing:
     runs = {FRAMEFEED: case.framefeed}
     errors = {FRAMEFEED: case.check(FRAMEFEED, case.framefeed())}
     failures = {}
-    others = {**case.peers, **{name: run for name, (run, _) in case.baselines.items()}}
+    others = {**case.peers, **{name: baseline.run for name, baseline in case.baselines.items()}}
     for name, run in others.items():
         try:
             errors[name] = case.check(name, run())
@@ -124,21 +132,30 @@ def measure(case: Case, rounds: int) -> Timing:
     if case.floor:
         case.floor()
         runs[FLOOR] = case.floor
-    seconds = interleave(runs, rounds)
+    peers = [name for name in case.peers if name in runs]
+    baselines = {name: baseline for name, baseline in case.baselines.items() if name in runs}
+    items = dict.fromkeys(runs, case.items)
+    items |= {name: baseline.items for name, baseline in baselines.items() if baseline.items}
+    seconds = interleave(runs, rounds, peers)
     return Timing(
         case.name,
         case.unit,
         case.target,
-        [name for name in case.peers if name in runs],
-        {name: target for name, (_, target) in case.baselines.items() if name in runs},
-        {name: [total / case.items for total in totals] for name, totals in seconds.items()},
+        peers,
+        {name: baseline.target for name, baseline in baselines.items()},
+        {name: [total / items[name] for total in totals] for name, totals in seconds.items()},
         errors,
         failures,
     )
 
 
-def interleave(runs: Mapping[str, Run], rounds: int) -> dict[str, list[float]]:
-    """The seconds of each run in each round. They take turns, so that drift falls on all alike."""
+def interleave(
+    runs: Mapping[str, Run], rounds: int, peers: Sequence[str] = ()
+) -> dict[str, list[float]]:
+    """The seconds of each run in each round. They take turns, so that drift falls on all alike.
+
+    One of `peers` that is far behind the fastest of them sits out the remaining rounds.
+    """
     seconds: dict[str, list[float]] = {name: [] for name in runs}
     gc.collect()
     gc.freeze()  # or whoever triggers a collection pays for every module that a peer imported
@@ -148,6 +165,9 @@ def interleave(runs: Mapping[str, Run], rounds: int) -> dict[str, list[float]]:
                 start = time.perf_counter()
                 run()
                 seconds[name].append(time.perf_counter() - start)
+            best = {name: min(seconds[name]) for name in peers}
+            behind = {name for name in peers if best[name] > FAR_BEHIND * min(best.values())}
+            runs = {name: run for name, run in runs.items() if name not in behind}
     finally:
         gc.unfreeze()
     return seconds

@@ -46,14 +46,14 @@ def test_the_needed_rows_are_pillows(data, drawn):
 
 @pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("subsampling", [0, 1, 2])
-@pytest.mark.parametrize(("shrink", "reduction"), [(6, 2), (12, 4), (24, 8)])
+@pytest.mark.parametrize(("shrink", "reduction"), [(7, 1), (8, 2), (16, 4), (32, 8)])
 def test_reduced_rows_are_those_of_pillows_draft(structure, subsampling, shrink, reduction):
     data = encoded(PHOTO.resize((333, 501)), subsampling=subsampling, **STRUCTURES[structure])
     draft = Image.open(io.BytesIO(data))
     draft.draft("RGB", (333 // reduction, 501 // reduction))
-    picture = picture_of(open_image(data), Need(150, 401, 0, 333, shrink))
+    picture = picture_of(open_image(data), Need(140, 401, 0, 333, shrink))
     assert picture.reduction == reduction
-    first, top, bottom = picture.origin[0], 150 // reduction, 401 // reduction + 1
+    first, top, bottom = picture.origin[0], 140 // reduction, 401 // reduction + 1
     assert np.array_equal(
         rgb_of(picture)[top - first : bottom - first], np.asarray(draft)[top:bottom]
     )

@@ -84,5 +84,5 @@ def reduction_for(need: Need) -> int:
     if output_side < 8:
         return 1
     # A small output packs more detail into each pixel, so it leaves more to the exact filter.
-    left_to_filter = 2 if output_side >= 200 else 3
+    left_to_filter = 2.3 if output_side >= 200 else 4
     return next((factor for factor in (8, 4, 2) if factor * left_to_filter <= need.shrink), 1)

@@ -1,0 +1,136 @@
+"""From videos' files to batches."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import framefeed as ff
+from benchmarks import clips, work
+from benchmarks.harness import Baseline, Bench, Case, row
+
+SMALL = ["kinetics_340x256_a.mp4", "kinetics_568x320_yoga.mp4", "kinetics_portrait_cake.mp4"]
+HD = ["dog_720p_h264.mp4", "cups_720p_h264.mp4", "cockatoo_720p_h264.mp4"]
+FULL_HD = ["graffiti_1080p60_h264.mp4"]
+NO_B_FRAMES = ["bunny_720p_h264.mp4"]
+FORMATS = {
+    "HEVC 1080p": ["coast_1080p_hevc.mp4"] * 2,
+    "VP9 642x642": ["bunny_642x642_vp9.webm"] * 4,
+    "AV1 360p": ["av1_360p.mkv"] * 4,
+    "HEVC HDR10 320x180": ["nasa_hdr10_hevc.mp4"] * 8,
+    "AV1 HDR10 1080p": ["forest_1080p_av1_hdr10.mp4"] * 2,
+    "HEVC 4K": ["waterfall_4k_portrait_hevc.mp4"] * 2,
+}
+WINDOW, STRIDE = 32, 16
+
+
+@row("clip-train")
+def clip_train(bench: Bench) -> Iterator[Case]:
+    sets = {
+        "340x256": SMALL[:1] * 12,
+        "720p": (HD * 3)[:8],
+        "1080p": FULL_HD * 4,
+        "720p, no B-frames": NO_B_FRAMES * 4,
+    }
+    for name, files in sets.items():
+        yield _training(bench, files).case(name)
+
+
+@row("clip-prepared")
+def clip_prepared(bench: Bench) -> Iterator[Case]:
+    from benchmarks.peers.videos import with_spdl, with_torchcodec
+
+    def prepared(names: list[str]) -> list[Any]:
+        folder = bench.scratch / "prepared"
+        return [ff.prepare(bench.media / "videos" / name, folder).written[0] for name in names]
+
+    yield _training(bench, prepared(SMALL) * 8).case("from Kinetics")
+
+    # The first clips of the two workloads are the same frames and crops of the same videos.
+    workload, originals = _training(bench, prepared(HD) * 8), _training(bench, (HD * 3)[:8])
+    baselines = {
+        f"{peer} on the originals": Baseline(originals.batched(opener), 8, len(originals.clips))
+        for peer, opener in {"torchcodec": with_torchcodec, "SPDL": with_spdl}.items()
+    }
+
+    def check(contender: str, batch: Any) -> float | None:
+        return (originals if contender in baselines else workload).check(contender, batch)
+
+    yield workload.case("from 720p", baselines=baselines, check=check)
+
+
+@row("sparse")
+def sparse(bench: Bench) -> Iterator[Case]:
+    sets = {"Kinetics": SMALL * 4, "640x360, 40 s": ["bottles_640x360_40s.mp4"] * 4, "720p": HD[:2]}
+    for name, files in sets.items():
+        yield clips.Workload(bench, files, ff.UniformFrames(16), train=False).case(name)
+
+
+@row("clip-formats")
+def clip_formats(bench: Bench) -> Iterator[Case]:
+    """Shorter clips, and only from the first seconds, since 4K takes long."""
+    for name, files in FORMATS.items():
+        workload = clips.Workload(bench, files, ff.RandomClip(16, step=2), train=True, end=1.5)
+        yield workload.case(name, target=1)
+
+
+@row("windows")
+def windows(bench: Bench) -> Iterator[Case]:
+    for name, files in {"340x256": SMALL[:1] * 2, "720p": HD[:2]}.items():
+        yield _windows_case(bench, name, clips.copies(bench, files))
+
+
+def _training(bench: Bench, files: list[Any]) -> clips.Workload:
+    return clips.Workload(bench, files, ff.RandomClip(16, step=4), train=True)
+
+
+def _windows_case(bench: Bench, name: str, paths: list[str]) -> Case:
+    """A thread to each video. Peers are streamed by hand, so that they too do each frame once."""
+    from benchmarks.peers.steps import keep_to_one_thread
+    from benchmarks.peers.videos import OPENERS, seeking_in_float
+
+    keep_to_one_thread()
+    videos, every_window = [], []
+    for path in paths:
+        with ff.Video(path) as video:
+            view, count = work.View(video.height, video.width), len(video) // STRIDE * STRIDE
+        whole = clips.clip_of(path, list(range(count)), view)
+        videos.append(whole)
+        for start in range(0, count - WINDOW + 1, STRIDE):
+            span = slice(start, start + WINDOW)
+            every_window.append(whole._replace(frames=whole.frames[span], times=whole.times[span]))
+
+    sampler = ff.Windows(WINDOW, stride=STRIDE)
+
+    def ours() -> Any:
+        dataset = ff.VideoDataset(paths, sampler, work.evaluation(), output="torch", layout="tchw")
+        return work.through_loader(dataset, "video", 1, bench.threads)()[0]
+
+    # Early and late windows alike, ending with the one that is checked.
+    some = every_window[::-9][::-1]
+    seeking = Baseline(work.in_threads(seeking_in_float, some, bench.threads), 10, len(some))
+    return Case(
+        name,
+        len(every_window),
+        "window",
+        clips.unindexed(ours, paths),
+        {
+            peer: work.in_threads(partial(_stream, opener), videos, bench.threads)
+            for peer, opener in OPENERS.items()
+        },
+        lambda contender, window: clips.check_clip(contender, window, every_window[-1]),
+        clips.floor(videos, bench.threads),
+        baselines={"seeking, in float": seeking},
+    )
+
+
+def _stream(opener: Callable[[Any], Any], video: Any) -> Any:
+    """Make each window from its two halves, and return the last."""
+    import torch
+
+    from benchmarks.peers.steps import torch_normalize
+
+    read = opener(video)
+    starts = range(0, len(video.frames), STRIDE)
+    halves = (torch_normalize(read(video.frames[start : start + STRIDE])) for start in starts)
+    return work.last(torch.cat(pair) for pair in pairwise(halves))
