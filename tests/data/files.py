@@ -1,12 +1,17 @@
 """Small datasets on disk, in which every picture shows which one it is."""
 
 import io
+import os
 import tarfile
+import threading
 
 import numpy as np
 from PIL import Image
 
+import framefeed.transforms as T
 from tests.videos import numbered_frame
+
+AUGMENT = T.Compose([T.RandomResizedCrop(16), T.RandomHorizontalFlip()])
 
 
 def write_images(root, count, bad=(), classes=2):
@@ -40,3 +45,8 @@ def plain(batches):
 
 def indices_of(batches):
     return [int(index) for batch in batches for index in batch["index"]]
+
+
+def open_resources():
+    """The threads and file descriptors of this process."""
+    return threading.active_count(), len(os.listdir("/dev/fd"))

@@ -7,11 +7,8 @@ import framefeed as ff
 import framefeed.transforms as T
 from framefeed.data.ray import map_on_ray
 from framefeed.threads import thread_count
-from tests.data.files import write_images
+from tests.data.files import AUGMENT, write_images
 from tests.ray_cluster import local_ray
-from tests.videos import write_video
-
-AUGMENT = T.Compose([T.RandomResizedCrop(16), T.RandomHorizontalFlip()])
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -24,10 +21,7 @@ def rows_of(dataset):
     return sorted(dataset.take_all(), key=lambda row: row["index"])
 
 
-def test_windows_are_the_loaders_and_each_file_goes_to_one_task(tmp_path):
-    for number, frames in enumerate((40, 16, 28)):
-        write_video(tmp_path / f"class{number}/a.mp4", frames)
-
+def test_windows_are_the_loaders_and_each_file_goes_to_one_task(videos):
     class NoteTask(T.Compose):
         takes_sample = True
 
@@ -37,7 +31,7 @@ def test_windows_are_the_loaders_and_each_file_goes_to_one_task(tmp_path):
             task = ray.get_runtime_context().get_task_id()
             return {**sample, "video": AUGMENT.plan(sample["video"], draws), "task": task}
 
-    clips = ff.VideoDataset(tmp_path, ff.Windows(8, stride=4), NoteTask([]), output="torch")
+    clips = ff.VideoDataset(videos, ff.Windows(8, stride=4), NoteTask([]), output="torch")
     rows = rows_of(ff.to_ray(clips, seed=3, epoch=2))
     loader = ff.Loader(clips, seed=3, collate="list")
     loader.set_epoch(2)

@@ -47,6 +47,8 @@ class Loader:
             nearly all fail. Where batches must stay whole, a random sample stands in for it.
     """
 
+    batch_sampler = None  # Lightning reads this of anything that has a `sampler`.
+
     def __init__(
         self,
         data: Any,

@@ -1,0 +1,106 @@
+"""Every kind of source gives the same batches from object storage as from disk."""
+
+import os
+import shutil
+
+import fsspec
+import pytest
+
+import framefeed as ff
+from tests.data.files import AUGMENT, numbered_jpeg, plain, write_tar
+from tests.data.slow_store import SlowStore
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory, photos, videos):
+    root = tmp_path_factory.mktemp("store")
+    shutil.copytree(photos, root / "photos", ignore=shutil.ignore_patterns("*[1-8].jpg"))
+    shutil.copytree(videos, root / "videos")
+    shutil.copy(photos / "class0/00001.jpg", root / "photos/class1/a b+c.jpg")
+    (root / "photos/class0/.hidden.jpg").touch()
+    (root / "photos/notes.txt").touch()
+    (root / "list.txt").write_text("photos/class1/a b+c.jpg 4\n./photos/class0/00009.jpg 2\n")
+    (root / "videos/rows.csv").write_text("path,start,caption\nclass0/clip.mp4,0.5,late\n")
+    (root / "shards").mkdir()
+    for number in range(2):
+        video = (videos / f"class{number}/clip.mp4").read_bytes()
+        members = {"a.jpg": numbered_jpeg(number), "a.mp4": video, "a.cls": b"1", "a.txt": b"text"}
+        write_tar(root / f"shards/{number}.tar", members)
+    return root
+
+
+@pytest.fixture(scope="module")
+def bucket(local):
+    """The URL of a copy of `local` on an S3 server on loopback."""
+    from moto.server import ThreadedMotoServer
+    from s3fs import S3FileSystem
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        server.start()
+        settings = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+            "AWS_ACCESS_KEY_ID": "testing",
+            "AWS_SECRET_ACCESS_KEY": "testing",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        }
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        S3FileSystem.clear_instance_cache()
+        try:
+            s3 = fsspec.filesystem("s3")
+            s3.mkdir("media")
+            s3.put(f"{local}/", "media", recursive=True)
+            yield "s3://media"
+        finally:
+            S3FileSystem.clear_instance_cache()
+            server.stop()
+
+
+@pytest.mark.parametrize(
+    ("kind", "source"),
+    [
+        ("image", "photos"),
+        ("image", "list.txt"),
+        ("image", "shards/"),
+        ("video", "videos/"),
+        ("video", "videos/rows.csv"),
+        ("video", "shards/*.tar"),
+        ("video", "shards/{0..1}.tar"),
+    ],
+)
+def test_s3_gives_what_the_disk_gives(local, bucket, kind, source):
+    def batches(root):
+        if kind == "image":
+            dataset = ff.ImageDataset(f"{root}/{source}", AUGMENT)
+        else:
+            dataset = ff.VideoDataset(f"{root}/{source}", ff.Windows(8), AUGMENT)
+        found = plain(ff.Loader(dataset, 3, seed=0))
+        for batch in found:
+            batch["path"] = [path.removeprefix(str(root)) for path in batch["path"]]
+        return dataset.classes, found
+
+    assert batches(bucket) == batches(local)
+
+
+def test_a_missing_object_is_named(bucket):
+    with pytest.raises(FileNotFoundError, match="s3://media/absent"):
+        ff.ImageDataset(f"{bucket}/absent")
+    with pytest.raises(ff.MediaError, match=r"s3://media/absent\.jpg"):
+        ff.ImageDataset(["absent.jpg"], root=bucket)[0]
+
+
+def test_a_slow_store_gets_many_requests_at_once(photos):
+    paths = [str(path) for path in sorted(photos.glob("*/*"))] * 4
+    slow = ff.ImageDataset([f"slow://{path}" for path in paths], AUGMENT)
+    found, expected = (
+        [batch["image"].tobytes() for batch in ff.Loader(data, 4, seed=0, threads=1)]
+        for data in (slow, ff.ImageDataset(paths, AUGMENT))
+    )
+    assert found == expected
+    assert SlowStore.most_at_once > 4
