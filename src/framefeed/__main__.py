@@ -1,0 +1,5 @@
+"""`python -m framefeed` is the `framefeed` command."""
+
+from framefeed.cli import main
+
+main()

@@ -1,0 +1,81 @@
+"""Captioned pictures laid out as a contact sheet, still or moving."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from framefeed import atomic
+
+_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".gif": "GIF"}
+_LONGEST_SIDE = 320  # of a picture on the sheet
+_MOST_FRAMES_IN_A_ROW = 8
+_GAP, _CAPTION_HEIGHT = 4, 20
+_PAPER, _INK = (24, 24, 27), (228, 228, 231)
+
+
+class Strip(NamedTuple):
+    caption: str
+    frames: np.ndarray  # uint8 (T, H, W, 3); an image is one frame
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in _FORMATS:
+        raise ValueError(f"the name {path} must end in one of {', '.join(_FORMATS)}")
+    return _FORMATS[path.suffix.lower()]
+
+
+def save_sheet(
+    strips: Sequence[Strip], path: Path, frame_seconds: float = 0.1, columns: int | None = None
+) -> None:
+    """A GIF plays the strips side by side. Other formats give each clip a row of its frames."""
+    longest = max(len(strip.frames) for strip in strips)
+    square = columns or math.ceil(math.sqrt(len(strips)))
+    options = {}
+    if format_of(path) == "GIF":
+        sheet, *later = (
+            _lay_out([_moment(strip, at / longest) for strip in strips], square)
+            for at in range(longest)
+        )
+        # Browsers slow down anything quicker than 20 ms.
+        duration = max(round(1000 * frame_seconds), 20)
+        options = {"save_all": True, "append_images": later, "duration": duration, "loop": 0}
+    else:
+        sheet = _lay_out(strips, square if longest == 1 else 1)
+    with atomic.writing(path) as file:
+        sheet.save(file, format_of(path), quality=90, **options)
+
+
+def _moment(strip: Strip, share: float) -> Strip:
+    return strip._replace(frames=strip.frames[[round(share * len(strip.frames) - 0.499)]])
+
+
+def _lay_out(strips: Sequence[Strip], columns: int) -> Image.Image:
+    rows = [_thumbnails(strip.frames) for strip in strips]
+    height = max(row[0].height for row in rows) + _CAPTION_HEIGHT + _GAP
+    width = max(len(row) * (row[0].width + _GAP) for row in rows)
+    size = columns * width + _GAP, math.ceil(len(rows) / columns) * height
+    sheet = Image.new("RGB", size, _PAPER)
+    for number, (strip, row) in enumerate(zip(strips, rows, strict=True)):
+        left, top = number % columns * width + _GAP, number // columns * height
+        sheet.paste(_caption(strip.caption, width - _GAP), (left, top))
+        for place, picture in enumerate(row):
+            sheet.paste(picture, (left + place * (picture.width + _GAP), top + _CAPTION_HEIGHT))
+    return sheet
+
+
+def _thumbnails(frames: np.ndarray) -> list[Image.Image]:
+    shown = np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES_IN_A_ROW))
+    pictures = [Image.fromarray(frames[round(at)]) for at in shown]
+    for picture in pictures:
+        picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return pictures
+
+
+def _caption(text: str, width: int) -> Image.Image:
+    label = Image.new("RGB", (width, _CAPTION_HEIGHT), _PAPER)
+    ImageDraw.Draw(label).text((0, 3), text, _INK, ImageFont.load_default(12))
+    return label
