@@ -2,13 +2,15 @@
 
 import statistics
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import framefeed as ff
-from benchmarks.harness import FRAMEFEED, Bench, Case, Figure, row
+import framefeed.transforms as T
+from benchmarks.harness import FRAMEFEED, Bench, Case, Figure, mean_error, row
 
 PEER_PRESETS = {"fast": "ULTRAFAST", "balanced": "FAST", "accurate": "MEDIUM"}
 
@@ -23,8 +25,8 @@ class Pair(NamedTuple):
     frames: np.ndarray  # (2, H, W, 3)
     flow: np.ndarray  # NaN where unknown
 
-    def error(self, flow: np.ndarray) -> float:
-        return float(np.nanmean(np.linalg.norm(flow - self.flow, axis=-1)))
+    def error(self, fields: Any) -> float:
+        return float(np.nanmean(np.linalg.norm(fields[0] - self.flow, axis=-1)))
 
 
 @row("flow")
@@ -44,26 +46,28 @@ def flow(bench: Bench) -> Iterator[Case | Figure]:
             yield from _compare(preset, "real pairs", dense)
             yield from _compare(preset, "warped photos, small motion", small)
             yield from _compare(preset, "warped photos, large motion", large)
+            yield _clip_case(preset, photos[0])
             yield from _errors_of_each(preset, real)
     finally:
         cv2.setNumThreads(threads)
 
 
-def _contenders(preset: str) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+def _contenders(preset: str) -> dict[str, Callable[[np.ndarray], Any]]:
+    """Functions from a clip to its fields."""
     import cv2
 
     # OpenCV keeps its buffers from call to call, so each size has an instance of its own.
     instances: dict[tuple[int, ...], Any] = {}
 
-    def dis(frames: np.ndarray) -> np.ndarray:
+    def dis(frames: np.ndarray) -> list[np.ndarray]:
         if frames.shape not in instances:
             number = getattr(cv2, f"DISOPTICAL_FLOW_PRESET_{PEER_PRESETS[preset]}")
             instances[frames.shape] = cv2.DISOpticalFlow_create(number)
-        first, second = (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames)
-        return instances[frames.shape].calc(first, second, None)
+        greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
+        return [instances[frames.shape].calc(*pair, None) for pair in pairwise(greys)]
 
     return {
-        FRAMEFEED: lambda frames: ff.optical_flow(frames, preset=preset, threads=1)[0],
+        FRAMEFEED: lambda frames: ff.optical_flow(frames, preset=preset, threads=1),
         "OpenCV": dis,
     }
 
@@ -89,6 +93,21 @@ def _compare(preset: str, name: str, pairs: list[Pair]) -> Iterator[Case | Figur
     )
     label = f"{preset}, {name}: geometric mean end-point error"
     yield Figure(label, errors[FRAMEFEED], "px", at_most=errors["OpenCV"])
+
+
+def _clip_case(preset: str, photo: Path) -> Case:
+    """A pan at the size of a training clip."""
+    pixels = ff.read_image(photo, T.Resize((320, 320)))
+    clip = np.stack([pixels[2 * t : 2 * t + 224, 3 * t : 3 * t + 224] for t in range(17)])
+    ours, theirs = _contenders(preset).values()
+    return Case(
+        f"{preset}, 17 frames of 224x224",
+        len(clip) - 1,
+        "pair",
+        framefeed=lambda: ours(clip),
+        peers={"OpenCV": lambda: theirs(clip)},
+        check=lambda _, fields: mean_error(fields, np.full((16, 224, 224, 2), (-3, -2)), 0.5),
+    )
 
 
 def _errors_of_each(preset: str, pairs: list[Pair]) -> Iterator[Figure]:

@@ -5,7 +5,7 @@ import numpy as np
 PRESETS = ["fast", "balanced", "accurate"]
 
 
-def texture(x, y, seed=0, wavelengths=(8, 120)):
+def texture(x, y, seed=0, wavelengths=(14, 140)):
     """RGB at any real coordinates."""
     rng = np.random.default_rng(seed)
     lengths = np.geomspace(*wavelengths, 32)

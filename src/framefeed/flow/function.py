@@ -1,6 +1,7 @@
 """`optical_flow`: callers' arrays in, and arrays of the same kind out."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from framefeed import arrays
@@ -100,7 +101,7 @@ def _prepare(
     flow_layout = arrays.resolve_layout(layout, library, clip=True)
     without_channels = operation.color == "gray" and clip.ndim == 3
     frame_layout = flow_layout.replace("c", "") if without_channels else flow_layout
-    operation.check_frames(tuple(clip.shape), _dtype_name(clip), frame_layout)
+    operation.check_frames(tuple(clip.shape), _dtype_name(clip.dtype), frame_layout)
     source = arrays.as_tchw(arrays.stored_pixels(clip, library)[0], frame_layout)
 
     guide = None
@@ -126,18 +127,19 @@ def _flow_shape(source: Array, level: int, layout: str) -> tuple[int, ...]:
 
 def _check_hints(hints: Any, shape: tuple[int, ...], hint_grid: int) -> None:
     is_array = arrays.library_of(hints) is not None
-    if not (is_array and tuple(hints.shape) == shape and "float" in _dtype_name(hints)):
+    if not (is_array and tuple(hints.shape) == shape and "float" in _dtype_name(hints.dtype)):
         raise ValueError(
             f"with hint_grid={hint_grid}, hints for these frames are floats of shape {shape}, "
             f"not {_describe(hints)}"
         )
 
 
-def _dtype_name(array: Array) -> str:
-    return str(array.dtype).removeprefix("torch.")
+@cache
+def _dtype_name(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 def _describe(value: Any) -> str:
     if arrays.library_of(value) is None:
         return f"a {type(value).__name__}"
-    return f"{_dtype_name(value)} of shape {tuple(value.shape)}"
+    return f"{_dtype_name(value.dtype)} of shape {tuple(value.shape)}"

@@ -26,7 +26,7 @@ _LUMA = (_RED, 1 - _RED - _BLUE, _BLUE)
 
 
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
-    if not any(value == choice for choice in choices):
+    if value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
@@ -77,7 +77,7 @@ class DenseFlow(Operation):
         """Fill `target` with the flow of `source`. All arrays have the axes (T, C, H, W)."""
         count, _, height, width = source.shape
         grid_level = GRID_LEVELS[self.grid]
-        levels = schedule(PRESETS[self.preset], height, width, grid_level)
+        levels = schedule(self.preset, height, width, grid_level)
         solver = Solver(kernels_for(source), levels, height, width)
         pyramid = solver.pyramid(source, _LUMA[::-1] if self.color == "bgr" else _LUMA)
 

@@ -1,13 +1,14 @@
 """How much work each preset spends, and on which levels of the pyramid."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 PresetName = Literal["fast", "balanced", "accurate"]
 
 # Both limits are on a level's short side.
 _SMALLEST_LEVEL = 8
-_SMALLEST_LAST_LEVEL = 48
+_SMALLEST_LAST_LEVEL = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +53,10 @@ def level_size(height: int, width: int, level: int) -> tuple[int, int]:
     return -(-height >> level), -(-width >> level)
 
 
-def schedule(preset: Preset, height: int, width: int, grid_level: int) -> dict[int, Effort]:
+@lru_cache
+def schedule(name: PresetName, height: int, width: int, grid_level: int) -> dict[int, Effort]:
     """The levels to solve, coarsest first. None is finer than the result's grid."""
-    short_side = min(height, width)
+    preset, short_side = PRESETS[name], min(height, width)
     last = max(grid_level, min(preset.last_level, _top_level(short_side, _SMALLEST_LAST_LEVEL)))
     first = max(last, _top_level(short_side, _SMALLEST_LEVEL))
     return dict.fromkeys(range(first, last, -1), preset.coarser) | {last: preset.last}

@@ -36,7 +36,7 @@ class Solver:
 
     def batches(self, count: int) -> list[slice]:
         """Runs of frames or pairs, each as long as the back end likes to take at once."""
-        size = max(self.kernels.BATCH_PIXELS // (self.height * self.width), 1)
+        size = self.kernels.batch_size(count, self.height * self.width)
         return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
     def pyramid(self, frames: Array, weights: tuple[float, float, float]) -> Pyramid:

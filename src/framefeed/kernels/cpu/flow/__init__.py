@@ -8,9 +8,10 @@ from framefeed.kernels.cpu.flow.planes import empty_planes
 from framefeed.kernels.cpu.flow.pyramid import halve, luma
 from framefeed.kernels.cpu.flow.resample import enlarge, sample
 from framefeed.kernels.cpu.flow.variational import refine
+from framefeed.threads import thread_count
 
 __all__ = [
-    "BATCH_PIXELS",
+    "batch_size",
     "blend",
     "empty",
     "empty_images",
@@ -22,8 +23,13 @@ __all__ = [
     "search",
 ]
 
-# Pairs go through each step together up to this many pixels, which the cache still holds.
-BATCH_PIXELS = 1 << 16
+# Small frames go through each step together, which saves calls, while the cache holds them.
+_BATCH_PIXELS = 1 << 18
+
+
+def batch_size(count: int, pixels: int) -> int:
+    """How many of `count` frames or pairs, of `pixels` each, to give each step at once."""
+    return max(min(_BATCH_PIXELS // pixels, -(-count // thread_count())), 1)
 
 
 def empty(shape: tuple[int, ...], like: np.ndarray) -> np.ndarray:

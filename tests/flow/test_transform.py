@@ -1,0 +1,97 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import framefeed as ff
+import framefeed.transforms as T
+from tests.flow.scenes import error, panning, turning
+
+FRAMES = panning((3, -1), (2, 2), size=(64, 80))
+
+
+class Step(T.Transform):
+    """Calls one method of the plan."""
+
+    def __init__(self, method, *arguments, **options):
+        self.call = lambda plan: getattr(plan, method)(*arguments, **options)
+
+    def extend(self, plan, draws):
+        return self.call(plan)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"preset": "fast", "grid": 4, "direction": "backward"},
+        {"preset": "accurate", "grid": 2, "temporal_hints": True, "color": "bgr"},
+    ],
+)
+def test_the_transform_equals_the_function(options):
+    transform = pickle.loads(pickle.dumps(T.OpticalFlow(**options)))
+    expected = ff.optical_flow(FRAMES, **options)
+    assert error(transform(FRAMES), expected) < 1e-3
+    tensor = torch.from_numpy(FRAMES).permute(3, 0, 1, 2)
+    assert error(transform(tensor).permute(1, 2, 3, 0), expected) < 1e-3
+
+
+GEOMETRY = [
+    Step("flip"),
+    Step("flip", vertical=True),
+    Step("transpose"),
+    T.CenterCrop(112),
+    T.Resize((120, 200)),
+    T.RandomResizedCrop(144, scale=(0.6, 0.9)),
+    T.RandomHorizontalFlip(),
+]
+
+
+@settings(max_examples=30)
+@given(st.lists(st.sampled_from(GEOMETRY), min_size=1, max_size=3), st.integers(0, 9))
+def test_geometry_after_flow_equals_flow_after_geometry(steps, seed):
+    frames, _ = turning(degrees=4, zoom=1.03)
+    flow, nothing = T.OpticalFlow(preset="accurate"), T.Compose([])
+    corrected = T.Compose([flow, *steps, nothing])(frames, seed=seed)
+    recomputed = T.Compose([nothing, *steps, flow])(frames, seed=seed)
+    assert error(corrected, recomputed) < 0.3
+
+
+def test_vectors_are_still_corrected_after_a_plain_callable():
+    flow = T.Compose([T.OpticalFlow(), np.copy, T.RandomHorizontalFlip(1)])(FRAMES)
+    assert error(flow[0], (-3, -1)) < 0.2
+
+
+def test_a_resize_scales_the_vectors_of_a_coarse_grid_by_its_own_ratio():
+    flow = T.Compose([T.OpticalFlow(grid=4), T.Resize((32, 60))])(FRAMES)
+    assert error(flow[0], (9, -2)) < 0.6
+
+
+def test_flow_can_be_normalised_last_but_not_before_a_flip():
+    normalize = T.Normalize([1, 0], [20, 10])
+    result = T.Compose([T.OpticalFlow(), normalize])(FRAMES)
+    np.testing.assert_allclose(result, (ff.optical_flow(FRAMES) - (1, 0)) / (20, 10), atol=1e-4)
+    with pytest.raises(ValueError, match="cannot correct flow"):
+        T.Compose([T.OpticalFlow(), normalize, T.RandomHorizontalFlip(1)])(FRAMES)
+
+
+@pytest.mark.parametrize(
+    ("before", "pixels"),
+    [
+        ([], FRAMES[0]),
+        ([], FRAMES[:1]),
+        ([T.ToDtype("float32")], FRAMES),
+        ([T.OpticalFlow()], FRAMES),
+    ],
+)
+def test_anything_but_a_uint8_clip_is_refused(before, pixels):
+    with pytest.raises(ValueError, match=r"uint8 frames of shape \(T, H, W, 3 or 1\)"):
+        T.Compose([*before, T.OpticalFlow()])(pixels)
+
+
+def test_a_bad_option_is_refused_at_construction():
+    with pytest.raises(ValueError, match="preset must be one of"):
+        T.OpticalFlow(preset="best")
