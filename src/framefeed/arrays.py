@@ -46,6 +46,11 @@ def library_of(value: Any) -> Output | None:
     return None
 
 
+def namespace_of(array: Array) -> Any:
+    """The module of functions for an array: numpy, torch or jax.numpy."""
+    return sys.modules["torch"] if library_of(array) == "torch" else array.__array_namespace__()
+
+
 def layout_of(shape: tuple[int, ...], library: Output, layout: str | None) -> str:
     """The order of a given array's axes, checked against its shape."""
     if len(shape) == 2 and layout in (None, "hw", "wh"):

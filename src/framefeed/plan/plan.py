@@ -176,9 +176,7 @@ class Plan(NamedTuple):
             return self
         stage = Stage.over(self.stage) if self.stage.padding else self.stage
         sides = (left, right, top, bottom) if stage.transpose else (top, bottom, left, right)
-        color = self.per_channel(fill, "fill")
-        if self.dtype is Dtype.UINT8 and not all(0 <= value <= 255 for value in color):
-            raise ValueError(f"fill must be in 0..255 for uint8 pixels, not {fill}")
+        color = self.color_of(fill, "fill")
         return self._with(stage.with_views(stage.views, Padding(*sides, color, len(stage.color))))
 
     def select(self, frames: Sequence[int]) -> "Plan":
@@ -193,6 +191,10 @@ class Plan(NamedTuple):
         if sorted(layout) != sorted(self.layout):
             raise ValueError(f"layout={layout!r} is not an order of the axes {self.layout!r}")
         return self._replace(layout=layout)
+
+    def shared(self) -> "Plan":
+        """End the fused stage, so that the plans made from the result do its work only once."""
+        return self if self.stage.keeps_pixels else self._with(Stage.over(self.stage))
 
     # Values
 
@@ -256,6 +258,13 @@ class Plan(NamedTuple):
                 f"layout={self.layout!r} have {self.channels} channels"
             )
         return numbers * (self.channels // len(numbers))
+
+    def color_of(self, values: Any, name: str) -> tuple[float, ...]:
+        """`per_channel` for a colour that the pixels must be able to hold."""
+        color = self.per_channel(values, name)
+        if self.dtype is Dtype.UINT8 and not all(0 <= value <= 255 for value in color):
+            raise ValueError(f"{name} must be in 0..255 for uint8 pixels, not {values}")
+        return color
 
     def _with(self, stage: Stage) -> "Plan":
         return Plan(stage, self.layout, self.output, self.content)

@@ -5,9 +5,10 @@ import numbers
 from typing import Any
 
 
-def whole_number(value: Any, name: str, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+def whole_number(value: Any, name: str, least: float = 1, most: float = math.inf) -> int:
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not (whole and least <= int(value) <= most):
+        raise ValueError(f"{name} must be a whole number{_span(least, most)}, not {value!r}")
     return int(value)
 
 
@@ -15,8 +16,19 @@ def real_number(value: Any, name: str, low: float = -math.inf, high: float = mat
     if not (
         isinstance(value, numbers.Real) and math.isfinite(value) and low <= float(value) <= high
     ):
-        span = "" if (low, high) == (-math.inf, math.inf) else f" from {low:g} to {high:g}"
-        raise ValueError(f"{name} must be a finite number{span}, not {value!r}")
+        raise ValueError(f"{name} must be a finite number{_span(low, high)}, not {value!r}")
+    return float(value)
+
+
+def _span(low: float, high: float) -> str:
+    if high < math.inf:
+        return f" from {low:g} to {high:g}"
+    return f" of at least {low:g}" if low > -math.inf else ""
+
+
+def positive_number(value: Any, name: str) -> float:
+    if real_number(value, name) <= 0:
+        raise ValueError(f"{name} must be above zero, not {value!r}")
     return float(value)
 
 
@@ -51,3 +63,36 @@ def interval(
     if len(ends) != 2 or ends[0] > ends[1]:
         raise ValueError(f"{name} must be (least, most), not {value!r}")
     return ends[0], ends[1]
+
+
+def spread(
+    value: Any, name: str, centre: float = 0.0, low: float = -math.inf, high: float = math.inf
+) -> tuple[float, float]:
+    """(least, most), from those two or from how far they lie on either side of `centre`."""
+    if value is None:
+        return centre, centre
+    if len(as_tuple(value)) != 1:
+        return interval(value, name, low, high)
+    reach = real_number(as_tuple(value)[0], name, 0, high - centre)
+    return max(centre - reach, low), centre + reach
+
+
+def pair(
+    value: Any, name: str, low: float = -math.inf, high: float = math.inf
+) -> tuple[float, float]:
+    if len(as_tuple(value)) != 2:
+        raise ValueError(f"{name} must be two numbers, not {value!r}")
+    first, second = (real_number(item, name, low, high) for item in as_tuple(value))
+    return first, second
+
+
+def color(value: Any, name: str = "fill") -> float | tuple[float, ...]:
+    """One number for all channels, or one for each."""
+    values = real_numbers(value, name)
+    return values[0] if len(values) == 1 else values
+
+
+def one_of(value: Any, name: str, options: tuple[Any, ...]) -> Any:
+    if value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value

@@ -15,6 +15,7 @@ from framefeed.execute import evaluate
 from framefeed.plan.explain import describe
 from framefeed.plan.nodes import Deferred
 from framefeed.plan.plan import Plan
+from framefeed.transforms import arguments
 
 AnyTransform = Callable[[Any], Any]
 
@@ -35,16 +36,29 @@ class Transform:
         """Whether a dataset gives this its whole sample, rather than the pixels."""
         return False
 
+    @property
+    def takes_batch(self) -> bool:
+        """Whether this works on a stacked batch with its labels, rather than on one sample."""
+        return False
+
     def extend(self, plan: Any, draws: Draws) -> Any:
         """A plan that also does this step, or a list or dict of such plans."""
         raise NotImplementedError
 
-    def __call__(self, pixels: Any, *, seed: int | None = None, layout: str | None = None) -> Any:
-        """Transform an image or clip, a sample that holds one, or a list of them with one draw.
+    def __call__(
+        self, pixels: Any, *more: Any, seed: int | None = None, layout: str | None = None
+    ) -> Any:
+        """Transform an image or clip, a sample that holds one, or several of them with one draw.
 
         Without a `seed`, draws follow the global seed of NumPy or torch.
         """
-        planned = lift(pixels, layout)
+        given = (pixels, *more) if more else pixels
+        if not self.takes_batch:
+            planned = lift(given, layout)
+        elif layout is None:
+            planned = given
+        else:
+            raise ValueError("for a batch, give layout= to CutMix when you create it")
         draws = Draws(resolve_seed(seed, _output_of(planned)))
         return evaluate(self.plan(planned, draws))
 
@@ -85,8 +99,22 @@ class Transform:
     def __repr__(self) -> str:
         parameters = inspect.signature(type(self)).parameters
         shown = [name for name in parameters if hasattr(self, name)]
-        arguments = ", ".join(f"{name}={_show(getattr(self, name))}" for name in shown)
-        return f"{type(self).__name__}({arguments})"
+        settings = ", ".join(f"{name}={_show(getattr(self, name))}" for name in shown)
+        return f"{type(self).__name__}({settings})"
+
+
+class Sometimes(Transform):
+    """A step on pixels that is taken with probability `p`. A subclass defines `change`."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        self.p = arguments.probability(p)
+
+    def extend(self, plan: Plan, draws: Draws) -> Plan:
+        plan.require_pixels(type(self).__name__)
+        return self.change(plan, draws) if draws.chance(self.p) else plan
+
+    def change(self, plan: Plan, draws: Draws) -> Plan:
+        raise NotImplementedError
 
 
 class Lambda(Transform):
@@ -174,8 +202,10 @@ def _like(result: Any, given: Any) -> Any:
 def _output_of(value: Any) -> Output:
     if type(value) is Plan:
         return value.output
-    items = value.values() if isinstance(value, dict) else value
-    return next((_output_of(item) for item in items if holds_plans(item)), "numpy")
+    if not isinstance(value, Mapping | list | tuple):
+        return arrays.library_of(value) or "numpy"
+    items = value.values() if isinstance(value, Mapping) else value
+    return "torch" if "torch" in map(_output_of, items) else "numpy"
 
 
 def _show(value: Any) -> str:

@@ -1,12 +1,14 @@
 """Transforms that change the range or type of the values."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 from framefeed.draws import Draws
 from framefeed.dtypes import Dtype
-from framefeed.plan.color import Affine, Floor
+from framefeed.plan import adjust, operations
+from framefeed.plan.color import Affine
 from framefeed.plan.plan import Plan
 from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
@@ -53,13 +55,74 @@ class ToDtype(Transform):
         self.scale = bool(scale)
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
-        from_bytes, to_bytes = plan.dtype is Dtype.UINT8, self.dtype is Dtype.UINT8
-        if from_bytes and to_bytes:
+        return adjust.convert(plan, self.dtype, self.scale)
+
+
+class Div255(Transform):
+    """Divide by 255. uint8 gives float32, and floats keep their type."""
+
+    def extend(self, plan: Plan, draws: Draws) -> Plan:
+        dtype = Dtype.FLOAT32 if plan.dtype is Dtype.UINT8 else plan.dtype
+        return plan.recolor(adjust.linear(1 / 255, 0.0, plan.channels), dtype=dtype)
+
+
+class Standardize(Transform):
+    """scale * (x - mean) / sqrt(std² + epsilon) + shift, with statistics of the sample itself.
+
+    They are measured over `axes`: "hw" for each channel of each frame, "thw" for each channel,
+    "chw" for each frame, "tchw" for everything. A `mean` or `std` that is given is used instead,
+    in the pixels' own units. The variance of n values divides by n - `ddof`; where it is zero,
+    the result is `shift`. uint8 gives float32.
+    """
+
+    def __init__(
+        self,
+        axes: str = "tchw",
+        *,
+        mean: float | Sequence[float] | None = None,
+        std: float | Sequence[float] | None = None,
+        scale: float = 1.0,
+        shift: float = 0.0,
+        epsilon: float = 0.0,
+        ddof: int = 0,
+    ) -> None:
+        if not (isinstance(axes, str) and set("hw") <= set(axes) <= set("tchw")):
+            raise ValueError(f'axes must be "hw", perhaps with "t" and "c", not {axes!r}')
+        self.axes = axes
+        self.mean = None if mean is None else arguments.real_numbers(mean, "mean")
+        self.std = None if std is None else arguments.real_numbers(std, "std")
+        self.scale = arguments.real_number(scale, "scale")
+        self.shift = arguments.real_number(shift, "shift")
+        self.epsilon = arguments.real_number(epsilon, "epsilon", 0)
+        self.ddof = arguments.whole_number(ddof, "ddof", 0)
+        if self.std and 0 in self.std and not self.epsilon:
+            raise ValueError(f"std must not be zero, but is {std}")
+
+    def extend(self, plan: Plan, draws: Draws) -> Plan:
+        mean = self.mean and plan.per_channel(self.mean, "mean")
+        std = self.std and plan.per_channel(self.std, "std")
+        if mean and std:
+            spreads = tuple(math.sqrt(spread**2 + self.epsilon) for spread in std)
+            dtype = Dtype.FLOAT32 if plan.dtype is Dtype.UINT8 else plan.dtype
+            plan = plan.recolor(_standardize(mean, spreads, 1.0), dtype=dtype)
+        else:
+            pooled = "t" in self.axes and plan.frames is not None, "c" in self.axes
+            operation = operations.Standardize(*pooled, mean, std, self.epsilon, self.ddof)
+            plan = plan.then(operation, "pixels" if plan.content == "pixels" else "rescaled flow")
+        if (self.scale, self.shift) == (1, 0):
             return plan
-        if to_bytes:
-            if self.scale:  # Just under 256, so that each level takes an equal share of 0..1.
-                plan = plan.recolor(Affine.scaling([255.999] * plan.channels))
-            return plan.recolor(Floor(), dtype=Dtype.UINT8)
-        if from_bytes and self.scale:
-            return plan.recolor(Affine.scaling([1 / 255] * plan.channels), dtype=self.dtype)
-        return plan.as_float(self.dtype)
+        return plan.recolor(adjust.linear(self.scale, self.shift, plan.channels))
+
+
+class PadChannels(Transform):
+    """Append channels of zeros, up to `channels` or else to the next power of two."""
+
+    def __init__(self, channels: int | None = None) -> None:
+        self.channels = None if channels is None else arguments.whole_number(channels, "channels")
+
+    def extend(self, plan: Plan, draws: Draws) -> Plan:
+        present = plan.channels
+        wanted = self.channels or 1 << (present - 1).bit_length()
+        if wanted < present:
+            raise ValueError(f"cannot pad {present} channels to {wanted}")
+        return adjust.pick_channels(plan, [*range(present), *[None] * (wanted - present)])

@@ -1,0 +1,35 @@
+"""The kernels of `plan.operations`. Each is imported and compiled when it is first needed."""
+
+import numpy as np
+
+from framefeed.plan.nodes import Operation
+from framefeed.plan.operations import Convolve, Equalize, Paste, Remap, Rescale, Warp
+
+
+def run_operation(operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
+    match operation:
+        case Warp():
+            from framefeed.kernels.cpu.operations.warp import warp
+
+            warp(operation, source, target)
+        case Convolve():
+            from framefeed.kernels.cpu.operations.convolve import convolve
+
+            convolve(operation, source, target)
+        case Rescale():
+            from framefeed.kernels.cpu.operations.rescale import rescale
+
+            rescale(operation, source, target)
+        case Equalize():
+            from framefeed.kernels.cpu.operations.equalize import equalize
+
+            equalize(operation, source, target)
+        case Remap():
+            from framefeed.kernels.cpu.operations.remap import remap
+
+            remap(operation, source, target)
+        case Paste(top, left, height, width, values):
+            target[...] = source
+            target[..., top : top + height, left : left + width] = values
+        case _:
+            operation.run(source, target)

@@ -1,0 +1,69 @@
+"""How the operations' kernels see (T, C, H, W) arrays whose planes are contiguous."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+
+from framefeed.dtypes import STORED_IN
+from framefeed.kernels.cpu.pixels import blend_rows, write_values
+from framefeed.kernels.cpu.simd import Memory
+from framefeed.kernels.jit import inline, routine
+from framefeed.threads import parallel_map, thread_count
+
+_VALUES_WORTH_SPLITTING = 1 << 20
+
+
+class Planes(NamedTuple):
+    """Strides are in bytes."""
+
+    address: int
+    frames: int
+    channels: int
+    height: int
+    width: int
+    frame_stride: int
+    channel_stride: int
+    item: int
+    dtype: int
+
+    @staticmethod
+    def of(pixels: np.ndarray) -> "Planes":
+        address, dtype = pixels.__array_interface__["data"][0], STORED_IN[pixels.dtype]
+        return Planes(address, *pixels.shape, *pixels.strides[:2], pixels.itemsize, dtype)  # type: ignore[call-arg]
+
+
+PLANES = types.NamedUniTuple(types.int64, len(Planes._fields), Planes)
+
+
+def in_bands(run: Callable[[int, int], None], target: np.ndarray) -> None:
+    """Call `run(top, bottom)` for all the target's rows, on several threads if it is large."""
+    height = target.shape[2]
+    count = min(thread_count(), height) if target.size > _VALUES_WORTH_SPLITTING else 1
+    if count == 1:
+        run(0, height)
+    else:
+        bounds = [height * band // count for band in range(count + 1)]
+        parallel_map(lambda band: run(*band), list(pairwise(bounds)))
+
+
+@inline
+def row_address(planes: Planes, frame: int, channel: int, row: int) -> int:
+    plane = planes.address + frame * planes.frame_stride + channel * planes.channel_stride
+    return plane + row * planes.width * planes.item
+
+
+@routine
+def blend(
+    address: int, stride: int, dtype: int, weights: Memory, taps: int, count: int, line: Memory
+) -> None:
+    """`blend_rows`, compiled once for all its callers."""
+    blend_rows(address, stride, dtype, weights, taps, count, line)
+
+
+@routine
+def write(line: Memory, count: int, address: int, planes: Planes) -> None:
+    """Store a run of values in the planes' type."""
+    write_values(line, count, address, planes.item, planes.dtype)
