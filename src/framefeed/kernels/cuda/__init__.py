@@ -1,0 +1,1 @@
+"""The CUDA back end: Triton kernels on torch's memory and streams."""

@@ -1,0 +1,113 @@
+"""One launch for any number of frames of any sizes.
+
+Each frame has a record of int64 fields, and is cut into tiles. A program looks up whose tile it
+is, and finds all else from that record. Parameters that are not integers lie among the `words`.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import triton
+import triton.language as tl
+
+from framefeed.dtypes import Dtype
+from framefeed.kernels.cuda.card import Card, pinned
+
+# A warp spans a row of the tile, so that it reads and writes neighbouring pixels. With Triton's
+# four warps, each thread has four pixels, whose loads are in flight together.
+TILE = (16, 32)
+
+ELEMENTS = {dtype: getattr(tl, str(dtype)) for dtype in Dtype}
+_ALIGNMENT = 16  # Triton would compile a kernel anew for arguments that lack it.
+
+
+class Variant(NamedTuple):
+    """A kernel and its compile-time arguments: what the frames of one launch have in common."""
+
+    kernel: Any
+    options: tuple[Any, ...]
+
+
+class Table:
+    def __init__(self, variant: Variant) -> None:
+        self._variant = variant
+        self._records: list[tuple[int, ...]] = []
+        self._tile_counts: list[int] = []
+        self._tiles = 0
+        self._words: list[np.ndarray] = [np.empty(0, np.int32)]
+        self._places: dict[int, int] = {}
+        self._word_count = 0
+
+    def place(self, numbers: np.ndarray) -> int:
+        """Where among the words an int32 or float32 vector will be. It goes up only once."""
+        if id(numbers) not in self._places:
+            self._places[id(numbers)] = self._word_count
+            self._words.append(numbers.view(np.int32))  # The view keeps its id taken.
+            self._word_count += len(numbers)
+        return self._places[id(numbers)]
+
+    def add(self, height: int, width: int, fields: Sequence[int]) -> None:
+        """Add a frame. The kernel gets `fields` back from `find_tile`."""
+        tiles = -(-height // TILE[0]) * -(-width // TILE[1])
+        self._records.append((self._tiles, height, width, *fields))
+        self._tile_counts.append(tiles)
+        self._tiles += tiles
+
+    def launch(self, card: Card) -> None:
+        records = np.array(self._records, np.int64)
+        owners = np.repeat(np.arange(len(records), dtype=np.int32), self._tile_counts)
+        arguments = _upload_together(card, [owners, records, np.concatenate(self._words)])
+        kernel, options = self._variant
+        kernel[(self._tiles,)](*arguments, *TILE, *options)
+
+
+def _upload_together(card: Card, parts: list[np.ndarray]) -> list[torch.Tensor]:
+    sizes = [(part.nbytes // _ALIGNMENT + 1) * _ALIGNMENT for part in parts]
+    block = pinned(sum(sizes))
+    for part, room in zip(parts, block.split(sizes), strict=True):
+        room.numpy().view(part.dtype)[: part.size] = part.ravel()
+    rooms = card.upload(block).split(sizes)
+    return [room.view(getattr(torch, p.dtype.name)) for p, room in zip(parts, rooms, strict=True)]
+
+
+class Tile(NamedTuple):
+    """A program's pixels. Those past the frame's edge repeat it, so only stores need a mask."""
+
+    y: tl.tensor  # a column
+    x: tl.tensor  # a row
+    inside: tl.tensor
+    height: tl.tensor  # of the frame
+    width: tl.tensor
+
+
+@triton.jit
+def find_tile(owners, records, FIELDS: tl.constexpr, HEIGHT: tl.constexpr, WIDTH: tl.constexpr):
+    """This program's `Tile`, and a pointer to the fields of its frame."""
+    program = tl.program_id(0)
+    record = records + tl.load(owners + program) * (3 + FIELDS)
+    number = program - tl.load(record).to(tl.int32)
+    height, width = tl.load(record + 1).to(tl.int32), tl.load(record + 2).to(tl.int32)
+    across = (width + WIDTH - 1) // WIDTH
+    y = number // across * HEIGHT + tl.arange(0, HEIGHT)[:, None]
+    x = number % across * WIDTH + tl.arange(0, WIDTH)[None, :]
+    inside = (y < height) & (x < width)
+    tile = Tile(tl.minimum(y, height - 1), tl.minimum(x, width - 1), inside, height, width)
+    return tile, record + 3
+
+
+@triton.jit
+def load_fields(fields, COUNT: tl.constexpr):
+    values = ()
+    for at in tl.static_range(COUNT):
+        values = values + (tl.load(fields + at),)
+    return values
+
+
+@triton.jit
+def store_pixels(pointers, values, mask):
+    """Store float32 values, rounded and saturated to the pointers' type."""
+    if pointers.dtype.element_ty == tl.uint8:
+        values = tl.minimum(tl.maximum(values + 0.5, 0.0), 255.0)
+    tl.store(pointers, values.to(pointers.dtype.element_ty), mask)
