@@ -44,8 +44,8 @@ __all__ = [
     "Windows",
     "apply",
     "limits",
-    "prepare",
     "optical_flow",
+    "prepare",
     "read_image",
     "to_ray",
 ]

@@ -29,7 +29,7 @@ def demo(data: str | None, output: Path, clips: str, seconds: float) -> None:
     inputs = Inputs.of([data], None, None)
     dataset = inputs.dataset(parse_sampler(clips), parse_transform("train"))
     note("Loading augmented batches. The first run compiles the kernels, which takes a while...")
-    sheet = output / f"{NOUNS[inputs.kind]}s.jpg"
+    sheet = output / f"{NOUNS[inputs.kind]}s.png"
     preview(inputs, sheet, "train", clips, count=None, seed=0)
 
     loader = Loader(dataset, BATCH_SIZES[inputs.kind], shuffle=True, seed=0, on_error="skip")
