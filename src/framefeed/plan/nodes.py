@@ -121,9 +121,9 @@ def union_of(needs: Sequence[Need]) -> Need:
 class Operation:
     """Parameters for work that the fused kernel cannot do, such as a blur.
 
-    Subclasses are frozen dataclasses. Each back end registers a function that takes the
-    operation, its input and its output: uint8 or float32 arrays with the axes (T, C, H, W), whose
-    (H, W) planes are contiguous.
+    Subclasses are frozen dataclasses. Each back end has a function that takes the operation, its
+    input and its output: uint8 or float32 arrays with the axes (T, C, H, W), whose (H, W) planes
+    are contiguous.
     """
 
     # Whether frames are independent and treated alike, so that they can come a few at a time.
@@ -134,7 +134,7 @@ class Operation:
         return given
 
     def run(self, source: Array, target: Array) -> None:
-        """Stands in for the registered functions, in an operation that picks its own kernels."""
+        """Stands in for the back ends' functions, in an operation that picks its own kernels."""
         raise NotImplementedError(f"this back end has no {type(self).__name__}")
 
 

@@ -1,6 +1,5 @@
 """The CPU back end."""
 
-from functools import singledispatch
 from itertools import pairwise
 from time import perf_counter
 
@@ -10,17 +9,12 @@ from framefeed import memory
 from framefeed.dtypes import Dtype
 from framefeed.kernels.color_program import assemble
 from framefeed.kernels.cpu.fused import run_job
+from framefeed.kernels.cpu.operations import run_operation
 from framefeed.plan.job import Job
 from framefeed.plan.nodes import Operation
 from framefeed.threads import parallel_map, thread_count
 
 _PIXELS_WORTH_SPLITTING = 1 << 20
-
-
-@singledispatch
-def apply_operation(operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
-    """Execute an operation. Each kind registers its own function, or runs itself."""
-    operation.run(source, target)
 
 
 class CpuBackend:
@@ -45,7 +39,7 @@ class CpuBackend:
 
     def apply(self, operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
         started = perf_counter()
-        apply_operation(operation, source, target)
+        run_operation(operation, source, target)
         self._count_time(started)
 
     def _count_time(self, started: float) -> None:
