@@ -2,14 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS ?= .venv-bench
+OLDEST ?= .venv-oldest
 
-.PHONY: bench demo test lint
+.PHONY: test-oldest bench demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/framefeed demo $(if $(DATA),"$(DATA)")
 
 test: lint
 	$(BIN)/pytest -q
+
+test-oldest: $(OLDEST)/.installed
+	$(OLDEST)/bin/pytest -q $(TESTS)
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
@@ -34,4 +38,11 @@ $(VENV)/.installed-test: pyproject.toml | $(BIN)/python
 $(PEERS)/.installed: pyproject.toml benchmarks/requirements.txt
 	test -x $(PEERS)/bin/python || $(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet --requirement benchmarks/requirements.txt --editable .
+	touch $@
+
+# Each lower bound becomes an exact version. Those of torch and Triton stay, as the tests pin torch.
+$(OLDEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	sed -nE '/torch|triton|hatchling/d; s/.*"([a-z-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' $< > $(OLDEST)/pins
+	$(OLDEST)/bin/pip install --quiet --requirement $(OLDEST)/pins --editable ".[test]"
 	touch $@
