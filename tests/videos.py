@@ -9,13 +9,13 @@ import numpy as np
 _BITS = 16
 _QUIET = {"libx265": {"x265-params": "log-level=none:pools=none:frame-threads=1"}}
 _FAST = {
-    "libx264": {"preset": "veryfast"},
+    "libx264": {"preset": "veryfast", "sc_threshold": "0"},
     "libx265": {"preset": "ultrafast"},
     "libvpx": {"cpu-used": "8", "b": "500k"},
     "libvpx-vp9": {"cpu-used": "8", "b": "500k"},
     "libsvtav1": {"preset": "12"},
-    "mpeg4": {"qmax": "4"},
-    "mpeg2video": {"qmax": "4"},
+    "mpeg4": {"qmax": "4", "sc_threshold": "1000000000"},
+    "mpeg2video": {"qmax": "4", "sc_threshold": "1000000000"},
 }
 
 
@@ -91,8 +91,7 @@ def add_video_stream(
     container, codec="libx264", fps=30, height=64, width=96, options=None, pixel_format="yuv420p"
 ):
     """A quick, quiet, single-threaded encoder that puts keyframes only where `gop_size` says."""
-    settings = {"sc_threshold": "0" if codec == "libx264" else "1000000000"}
-    settings |= _FAST.get(codec, {}) | (options or {})
+    settings = _FAST.get(codec, {}) | (options or {})
     for name, quiet in _QUIET.get(codec, {}).items():
         settings[name] = ":".join(filter(None, [quiet, settings.get(name)]))
     stream = container.add_stream(codec, Fraction(fps), options=settings)

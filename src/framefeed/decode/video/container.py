@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain
+from typing import Any
 
 import av
 from av.stream import Discard, Disposition
@@ -20,6 +21,8 @@ _OPTIONS = {
 }
 # An MP4's tables say all there is to know about its packets, so none needs a look inside.
 _MP4_OPTIONS = _OPTIONS | {"fflags": "+noparse+nofillin", "probesize": "32"}
+# PyAV 18 refuses a file whose tags are not UTF-8. Later versions neither do nor take this argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 _BUFFER_BYTES = 1 << 16
 MAX_REORDER_DEPTH = 15
 
@@ -72,7 +75,7 @@ class Container:
                 format="mp4" if self.is_mp4 else None,
                 options=_MP4_OPTIONS if self.is_mp4 else _OPTIONS,
                 buffer_size=_BUFFER_BYTES,
-                metadata_errors="replace",
+                **_ANY_TAGS,
             )
         except av.FFmpegError as error:
             cause = (

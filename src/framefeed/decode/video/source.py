@@ -116,7 +116,7 @@ class VideoSource:
         later, previous = outlook.later, outlook.previous
         outlook.later, outlook.previous = None, (frames[0], frames[-1])
         if later is not None:
-            return later if later.any() else None
+            return later
         if previous is None or frames[0] < previous[0] or frames[-1] <= previous[1]:
             return None
         gops = self.index.keyframe_before(np.array([previous[1] + 1, frames[0]]))
