@@ -26,11 +26,10 @@ class Draws:
     A NumPy generator takes longer to create than a small image takes to transform.
     """
 
-    __slots__ = ("_drawn", "_key")
+    __slots__ = ("_key", "_state")
 
     def __init__(self, seed: int) -> None:
-        self._key = operator.index(seed) & _MASK
-        self._drawn = 0
+        self._key = self._state = operator.index(seed) & _MASK
 
     def child(self, *path: int) -> "Draws":
         """An independent stream, the same however much has been drawn from this one."""
@@ -41,8 +40,8 @@ class Draws:
 
     def bits(self) -> int:
         """64 random bits."""
-        self._drawn += 1
-        return _mix((self._key + self._drawn * _GOLDEN_STEP) & _MASK)
+        self._state = state = (self._state + _GOLDEN_STEP) & _MASK
+        return _mix(state)
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
         return low + (high - low) * (self.bits() >> 11) * 2.0**-53

@@ -5,8 +5,9 @@ matter. Each source is then read once, and its frames flow forward a few at a ti
 intermediate clip is ever whole in memory.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
@@ -29,7 +30,8 @@ class Demand(NamedTuple):
 class Graph:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._demands: dict[int, tuple[Node, list[Demand]]] = {}
+        # Each node that is asked for anything, by its distance from a source and its identity.
+        self._levels: defaultdict[int, dict[int, tuple[Node, list[Demand]]]] = defaultdict(dict)
 
     def write(self, stage: Stage, pixels: Array) -> None:
         """Have `run` fill a (T, C, H, W) array with the result of a stage."""
@@ -43,19 +45,22 @@ class Graph:
         def receive(picture: Picture, slots: dict[int, int]) -> None:
             frames = [(slots[at], frame, frame) for at in slots for frame in uses.get(at, ())]
             if frames:
-                draw(backend, stage, picture, frames, target)
+                draw(backend, stage, picture, frames, target, pixels)
 
         self._ask(stage.input, Demand(uses, _need_of(stage), receive))
 
     def run(self) -> None:
         # A node is served after all that use it, so that their demands are one.
-        tasks = []
-        while self._demands:
-            several = len(self._demands) > 1
-            key = max(self._demands, key=self._depth) if several else next(iter(self._demands))
-            node, demands = self._demands.pop(key)
-            if task := self._serve(node, _merged(demands)):
-                tasks.append(task)
+        levels, tasks = self._levels, []
+        while levels and (depth := max(levels)):
+            for node, demands in levels.pop(depth).values():
+                if task := self._pass_on(node, _merged(demands)):
+                    tasks.append(task)
+        for source, demands in levels.pop(0, {}).values():
+            if type(source) is Stored:
+                self._stream(source.pixels, source.header.dtype, _merged(demands))
+            else:
+                self._decode(cast(Source, source), _merged(demands))
         for task in reversed(tasks):
             task()
 
@@ -70,25 +75,19 @@ class Graph:
 
     def _ask(self, node: Node, demand: Demand) -> None:
         if demand.frames:
-            self._demands.setdefault(id(node), (node, []))[1].append(demand)
+            link, depth = node, 0
+            while type(link) is Stage or type(link) is Step:
+                link, depth = link.input, depth + 1
+            self._levels[depth].setdefault(id(node), (node, []))[1].append(demand)
 
-    def _depth(self, key: int) -> int:
-        node, depth = self._demands[key][0], 0
-        while isinstance(node, Stage | Step):
-            node, depth = node.input, depth + 1
-        return depth
-
-    def _serve(self, node: Node, demand: Demand) -> Callable[[], None] | None:
-        """Pass a demand on to the node's input, or return the task that starts its frames."""
-        if isinstance(node, Stored):
-            return lambda: self._stream(node.pixels, node.header.dtype, demand)
+    def _pass_on(self, node: Node, demand: Demand) -> Callable[[], None] | None:
+        """Ask a node's input. If it needs all frames at once, return the task that goes on then."""
         if isinstance(node, Stage):
             top, bottom, left, right, _ = demand.need
             part = node.crop(top, left, bottom - top, right - left)
             self._compute(part, Dtype.FLOAT32, demand.frames, self._sender(demand, (top, left)))
             return None
-        if not isinstance(node, Step):
-            return lambda: self._decode(node, demand)
+        assert isinstance(node, Step)
         if node.operation.framewise:
             send = self._sender(demand, (0, 0))
             self._compute(
@@ -135,7 +134,8 @@ class Graph:
             if pixels is None:
                 pixels = backend.empty((len(pairs), *shape), dtype)
                 frames = [(slot, frame, place) for place, (slot, frame) in enumerate(pairs)]
-                draw(backend, stage, picture, frames, target_of(backend, pixels, stage, dtype))
+                target = target_of(backend, pixels, stage, dtype)
+                draw(backend, stage, picture, frames, target, pixels)
             send(pixels, dtype, [frame for _, frame in pairs])
 
         self._ask(stage.input, Demand(uses, _need_of(stage), receive))
@@ -152,13 +152,14 @@ class Graph:
         _, channels, height, width = pixels.shape
         frames = sorted(demand.frames)
         size = max(self._backend.chunk_bytes // (channels * height * width), 1)
-        chunks = [
-            {at: at for at in frames[first : first + size]} for first in range(0, len(frames), size)
-        ]
-        if len(chunks) == 1:
-            demand.receive(picture, chunks[0])
+
+        def send(first: int) -> None:
+            demand.receive(picture, {at: at for at in frames[first : first + size]})
+
+        if len(frames) <= size:
+            send(0)
         else:
-            parallel_map(lambda slots: demand.receive(picture, slots), chunks)
+            parallel_map(send, range(0, len(frames), size))
 
     def _decode(self, source: Source, demand: Demand) -> None:
         def sink(frame: int, picture: Picture) -> None:
@@ -167,7 +168,7 @@ class Graph:
                 picture = as_displayed(self._backend, picture, size, demand.need)
             demand.receive(picture, {frame: 0})
 
-        source.read(sorted(demand.frames), demand.need, sink)
+        self._backend.read(source, sorted(demand.frames), demand.need, sink)
 
 
 def _uses(stage: Stage, frames: Iterable[int]) -> dict[int, list[int]]:

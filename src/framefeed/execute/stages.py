@@ -34,9 +34,7 @@ def picture_of(
     elif channel == item and column == channels * item:
         planes = (Plane(address, height, width, channels, row, dtype, frame),)
     else:
-        dense = backend.empty(tuple(pixels.shape), dtype)
-        dense[...] = pixels
-        return picture_of(backend, dense, dtype, origin)
+        return picture_of(backend, backend.dense(pixels, dtype), dtype, origin)
     return Picture(planes, pixels, origin=origin)
 
 
@@ -46,10 +44,11 @@ def draw(
     picture: Picture,
     frames: Sequence[tuple[int, int, int]],
     target: Target,
+    pixels: Array,
 ) -> None:
     """Write frames, each given by its places in the picture, the stage and the target."""
     if stage.padding:
-        _draw_border(backend, stage, [(0, place) for _, _, place in frames], target)
+        _draw_border(backend, stage, [(0, place) for _, _, place in frames], target, pixels)
         target = target.moved(stage.padding.top, stage.padding.left)
     rows, columns = stage.views[0]
     if not (rows.count and columns.count):
@@ -57,14 +56,14 @@ def draw(
     color = to_rgb(picture.encoding) + stage.color
     if len(stage.views) == 1:
         pairs = [(slot, place) for slot, _, place in frames]
-        backend.run(Job(picture, rows, columns, color, target, pairs))
+        backend.run(Job(picture, rows, columns, color, target, pairs, pixels))
     else:
         for slot, frame, place in frames:
-            backend.run(Job(picture, *stage.views[frame], color, target, [(slot, place)]))
+            backend.run(Job(picture, *stage.views[frame], color, target, [(slot, place)], pixels))
 
 
 def _draw_border(
-    backend: Backend, stage: Stage, frames: list[tuple[int, int]], target: Target
+    backend: Backend, stage: Stage, frames: list[tuple[int, int]], target: Target, pixels: Array
 ) -> None:
     """Each side is a job on a picture of one colour, so the fill takes the later colour steps."""
     assert stage.padding
@@ -78,6 +77,7 @@ def _draw_border(
         Plane(start + channel * stride, max(top, bottom, height), full_width, 1, 0, Dtype.FLOAT32)
         for channel in range(len(fill))
     )
+    picture, color = Picture(planes, row), stage.color[skipped_steps:]
     for y, x, side_height, side_width in (
         (0, 0, top, full_width),
         (top + height, 0, bottom, full_width),
@@ -86,8 +86,7 @@ def _draw_border(
     ):
         if side_height and side_width:
             rows, columns = Axis.window(0, side_height), Axis.window(0, side_width)
-            color = stage.color[skipped_steps:]
-            backend.run(Job(Picture(planes, row), rows, columns, color, target.moved(y, x), frames))
+            backend.run(Job(picture, rows, columns, color, target.moved(y, x), frames, pixels))
 
 
 def as_displayed(backend: Backend, picture: Picture, size: tuple[int, int], need: Need) -> Picture:
@@ -103,5 +102,5 @@ def as_displayed(backend: Backend, picture: Picture, size: tuple[int, int], need
     pixels = backend.empty((1, 3, rows.count, columns.count), Dtype.FLOAT32)
     address, strides = backend.locate(pixels)
     target = Target(address, Dtype.FLOAT32, 3, *strides)
-    backend.run(Job(picture, rows, columns, to_rgb(picture.encoding), target, [(0, 0)]))
+    backend.run(Job(picture, rows, columns, to_rgb(picture.encoding), target, [(0, 0)], pixels))
     return picture_of(backend, pixels, Dtype.FLOAT32, (need.top, need.left))

@@ -94,16 +94,17 @@ class Axis(NamedTuple):
         """Stretch the window, or the (start, length) `box` of it, over `size` pixels."""
         if box is None and size == self.count:
             return self
-        box = box or (0.0, self.length)
+        start, length, mirrored = self[:3]
+        box_start, box_length = box or (0.0, length)
         return Axis(
-            self.start, self.length, self.mirrored, *box, size, filter, antialias, 0, 1, size
+            start, length, mirrored, box_start, box_length, size, filter, antialias, 0, 1, size
         )
 
     @property
     def shrink(self) -> float:
         """The factor by which detail is averaged away: 1 unless this shrinks with antialiasing."""
-        if self.antialias and self.filter >= Filter.AREA:
-            return max(self.box_length / self.size, 1.0)
+        if self.antialias and self.box_length > self.size and self.filter >= Filter.AREA:
+            return self.box_length / self.size
         return 1.0
 
     def reach(self) -> tuple[int, int]:

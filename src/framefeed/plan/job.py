@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
-from framefeed.picture import Picture
+from framefeed.picture import Need, Picture, Sink, Source
 from framefeed.plan.axis import Axis
 from framefeed.plan.color import ColorStep
 from framefeed.plan.nodes import Operation
@@ -34,6 +34,7 @@ class Job(NamedTuple):
     color: tuple[ColorStep, ...]  # from the picture's own channels onwards
     target: Target
     frames: Sequence[tuple[int, int]]  # (frame of the picture, frame of the target)
+    pixels: Array  # the array that the target lies in
 
 
 class Backend(Protocol):
@@ -45,8 +46,14 @@ class Backend(Protocol):
 
     def empty(self, shape: tuple[int, ...], dtype: Dtype) -> Array: ...
 
+    def dense(self, pixels: Array, dtype: Dtype) -> Array:
+        """A contiguous copy."""
+
     def locate(self, array: Array) -> tuple[int, tuple[int, ...]]:
         """The address of an array, and its strides in bytes."""
+
+    def read(self, source: Source, frames: Sequence[int], need: Need, sink: Sink) -> None:
+        """`source.read`, or the same from a decoder of the back end's own."""
 
     def run(self, job: Job) -> None: ...
 

@@ -1,6 +1,7 @@
 """The links of a plan. Each has a header, and all but the first have an input."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from framefeed.arrays import Array
@@ -40,9 +41,8 @@ class Stage(NamedTuple):
     def over(node: "Node") -> "Stage":
         """The stage that changes nothing."""
         frames, height, width, channels, dtype = node.header[:5]
-        view = Axis.window(0, height), Axis.window(0, width)
-        count = 1 if frames is None else frames
-        return Stage(node, range(count), (view,), (), None, False, channels, dtype)
+        numbers = range(1 if frames is None else frames)
+        return Stage(node, numbers, _whole(height, width), (), None, False, channels, dtype)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -64,7 +64,8 @@ class Stage(NamedTuple):
         return self[2:] == plain[2:]
 
     def with_views(self, views: Sequence[View], padding: Padding | None) -> "Stage":
-        return Stage(self.input, self.frames, tuple(views), self.color, padding, *self[5:])
+        node, frames, _, color, _, transpose, channels, dtype = self
+        return Stage(node, frames, tuple(views), color, padding, transpose, channels, dtype)
 
     def crop(self, top: int, left: int, height: int, width: int) -> "Stage":
         if self.transpose:
@@ -95,12 +96,17 @@ class Stage(NamedTuple):
 
     def need(self) -> Need:
         """The part of the input that this reads."""
-        return union_of(
-            [
-                Need(*rows.reach(), *columns.reach(), min(rows.shrink, columns.shrink))
-                for rows, columns in self.views
-            ]
-        )
+        return union_of([*map(_need_of, self.views)])
+
+
+def _need_of(view: View) -> Need:
+    rows, columns = view
+    return Need(*rows.reach(), *columns.reach(), min(rows.shrink, columns.shrink))
+
+
+@lru_cache(1024)
+def _whole(height: int, width: int) -> tuple[View]:
+    return ((Axis.window(0, height), Axis.window(0, width)),)
 
 
 def _cut(offset: int, count: int, border: int, inner: int) -> tuple[int, int, int, int]:

@@ -147,7 +147,7 @@ class Plan(NamedTuple):
             )
             for rows, columns in stage.views
         ]
-        resized = self._with(stage.with_views(views, None))._without_overshoot(filter)
+        resized = self._with(_without_overshoot(stage.with_views(views, None), filter))
         if self.content == "pixels":
             return resized
         old_height, old_width = box[2:] if box else old_size
@@ -166,7 +166,7 @@ class Plan(NamedTuple):
             for frame, box in zip(range(len(plan.stage.frames)), boxes, strict=True)
         ]
         stage = plan.stage.with_views([frame.stage.views[0] for frame in frames], None)
-        return plan._with(stage)._without_overshoot(filter)
+        return plan._with(_without_overshoot(stage, filter))
 
     def pad(
         self, top: int, bottom: int, left: int, right: int, fill: float | Sequence[float] = 0.0
@@ -207,7 +207,7 @@ class Plan(NamedTuple):
         """
         stage = self.stage
         dtype = stage.dtype if dtype is None else dtype
-        channels, steps = stage.channels, (step,)
+        channels = stage.channels
         if isinstance(step, Affine):
             if len(step.rows[0]) != channels + 1:
                 raise ValueError(f"expected {len(step.rows[0]) - 1} channels, not {channels}")
@@ -217,7 +217,7 @@ class Plan(NamedTuple):
             clamp = clamp and not (bytes_throughout and step.stays_within(255.0))
         elif dtype is Dtype.UINT8 and stage.dtype is not Dtype.UINT8:
             clamp = True
-        color = stage.color + steps + (Clamp(0.0, dtype.white),) * clamp
+        color = (*stage.color, step, Clamp(0.0, dtype.white)) if clamp else (*stage.color, step)
         layout = self.layout if channels == 1 or "c" in self.layout else self._with_channel_axis()
         content: Content = "pixels" if self.content == "pixels" else "rescaled flow"
         stage = Stage(*stage[:3], color, stage.padding, stage.transpose, channels, dtype)
@@ -251,13 +251,14 @@ class Plan(NamedTuple):
 
     def per_channel(self, values: Any, name: str) -> tuple[float, ...]:
         """A number, or a sequence of one or of one for each channel, as one for each channel."""
-        numbers = tuple(values) if isinstance(values, Sequence) else (values,)
-        if len(numbers) not in (1, self.channels):
+        numbers = tuple(values) if hasattr(values, "__len__") else (values,)
+        channels = self.stage.channels
+        if len(numbers) not in (1, channels):
             raise ValueError(
                 f"{name} has {len(numbers)} values, but pixels of shape {self.shape} with "
-                f"layout={self.layout!r} have {self.channels} channels"
+                f"layout={self.layout!r} have {channels} channels"
             )
-        return numbers * (self.channels // len(numbers))
+        return numbers * (channels // len(numbers))
 
     def color_of(self, values: Any, name: str) -> tuple[float, ...]:
         """`per_channel` for a colour that the pixels must be able to hold."""
@@ -275,17 +276,12 @@ class Plan(NamedTuple):
     def _ready_to_resample(self) -> Stage:
         """This stage if a resize can go ahead of all that it holds, or else a new one after it."""
         stage = self.stage
-        blocked = (
-            stage.padding
-            or any(rows.filter or columns.filter for rows, columns in stage.views)
-            or any(type(step) is not Affine for step in stage.color)
-        )
-        return Stage.over(stage) if blocked else stage
-
-    def _without_overshoot(self, filter: Filter) -> "Plan":
-        if filter.overshoots and self.stage.dtype is Dtype.UINT8:
-            return self._with(self.stage._replace(color=(*self.stage.color, _TO_BYTE_RANGE)))
-        return self
+        if stage.padding or not {Affine}.issuperset(map(type, stage.color)):
+            return Stage.over(stage)
+        for rows, columns in stage.views:
+            if rows.filter or columns.filter:
+                return Stage.over(stage)
+        return stage
 
     def _move_vectors(self, matrix: list[list[float]], step: str) -> "Plan":
         if self.content == "rescaled flow":
@@ -294,3 +290,9 @@ class Plan(NamedTuple):
                 "put it before the step that changes their values"
             )
         return self.recolor(Affine.of(matrix))._replace(content="flow")
+
+
+def _without_overshoot(stage: Stage, filter: Filter) -> Stage:
+    if filter.overshoots and stage.dtype is Dtype.UINT8:
+        return stage._replace(color=(*stage.color, _TO_BYTE_RANGE))
+    return stage

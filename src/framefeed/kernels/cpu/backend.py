@@ -1,5 +1,6 @@
 """The CPU back end."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from time import perf_counter
 
@@ -10,6 +11,7 @@ from framefeed.dtypes import Dtype
 from framefeed.kernels.color_program import assemble
 from framefeed.kernels.cpu.fused import run_job
 from framefeed.kernels.cpu.operations import run_operation
+from framefeed.picture import Need, Sink, Source
 from framefeed.plan.job import Job
 from framefeed.plan.nodes import Operation
 from framefeed.threads import parallel_map, thread_count
@@ -24,8 +26,16 @@ class CpuBackend:
     def empty(self, shape: tuple[int, ...], dtype: Dtype) -> np.ndarray:
         return memory.empty(shape, dtype.storage)
 
+    def dense(self, pixels: np.ndarray, dtype: Dtype) -> np.ndarray:
+        copy = self.empty(pixels.shape, dtype)
+        copy[...] = pixels
+        return copy
+
     def locate(self, array: np.ndarray) -> tuple[int, tuple[int, ...]]:
         return array.__array_interface__["data"][0], array.strides
+
+    def read(self, source: Source, frames: Sequence[int], need: Need, sink: Sink) -> None:
+        source.read(frames, need, sink)
 
     def run(self, job: Job) -> None:
         started = perf_counter()
