@@ -74,13 +74,21 @@ def layout_of(shape: tuple[int, ...], library: Output, layout: str | None) -> st
     return order
 
 
-def stored_pixels(array: Array, library: Output) -> tuple[np.ndarray, Dtype]:
-    """A caller's array as NumPy storage, without a copy. Only float64 is converted."""
-    if library == "torch" and array.requires_grad:
-        raise ValueError("framefeed's transforms have no gradients: pass tensor.detach()")
-    name = str(array.dtype) if library == "torch" else array.dtype.name
-    dtype = _pixel_dtype(name)
+def is_on_gpu(value: Any) -> bool:
+    return library_of(value) == "torch" and value.is_cuda
+
+
+def stored_pixels(array: Array, library: Output) -> tuple[Array, Dtype]:
+    """A caller's array as NumPy storage, or as the CUDA tensor that it is, without a copy.
+
+    Only float64 is converted.
+    """
+    dtype = _pixel_dtype(array.dtype)
     if library == "torch":
+        if array.requires_grad:
+            raise ValueError("framefeed's transforms have no gradients: pass tensor.detach()")
+        if array.is_cuda:
+            return array.float() if dtype is Dtype.FLOAT32 else array, dtype
         bits = dtype is Dtype.BFLOAT16
         array = (array.view(sys.modules["torch"].int16) if bits else array).numpy()
     elif dtype is Dtype.BFLOAT16:
@@ -89,12 +97,15 @@ def stored_pixels(array: Array, library: Output) -> tuple[np.ndarray, Dtype]:
 
 
 @cache
-def _pixel_dtype(name: str) -> Dtype:
+def _pixel_dtype(dtype: Any) -> Dtype:
+    name = dtype.name if isinstance(dtype, np.dtype) else str(dtype)
     return Dtype.FLOAT32 if name.endswith("float64") else Dtype.parse(name)
 
 
-def export(storage: np.ndarray, dtype: Dtype, output: Output) -> Array:
-    """Hand NumPy storage to the caller as an array of the `output` library."""
+def export(storage: Array, dtype: Dtype, output: Output) -> Array:
+    """Hand storage to the caller as an array of the `output` library. A CUDA tensor stays one."""
+    if not isinstance(storage, np.ndarray):
+        return storage
     if output == "torch":
         import torch
 
@@ -109,10 +120,11 @@ def export(storage: np.ndarray, dtype: Dtype, output: Output) -> Array:
     return storage
 
 
-def as_tchw(array: np.ndarray, layout: str) -> np.ndarray:
+def as_tchw(array: Array, layout: str) -> Array:
     """A view with the four axes in framefeed's order."""
     new_axes, order = _way_to_tchw(layout)
-    return array[new_axes].transpose(order)
+    view = array[new_axes]
+    return view.transpose(order) if isinstance(view, np.ndarray) else view.permute(order)
 
 
 @cache

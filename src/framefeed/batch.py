@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from framefeed import arrays, memory
+from framefeed import arrays
 from framefeed.arrays import Array, Output
 from framefeed.dtypes import Dtype
+from framefeed.execute.devices import new_backend
 from framefeed.execute.values import Path, Slot
+from framefeed.plan.gpu import GpuBackend
+from framefeed.plan.job import Backend
 from framefeed.plan.plan import Plan
 
 
 class _Buffer(NamedTuple):
-    storage: np.ndarray
+    storage: Array
     dtype: Dtype
     output: Output
 
@@ -34,10 +37,11 @@ class _InBatch:
 
 
 class Batch:
-    """Room for `size` samples. The first to arrive decides the shapes."""
+    """Room for `size` samples, on the CPU or a `backend`'s GPU. The first decides the shapes."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, backend: Backend | None = None) -> None:
         self._size = size
+        self._backend = backend or new_backend()
         self._buffers: dict[Path, _Buffer] = {}
         self._lock = threading.Lock()
 
@@ -51,14 +55,16 @@ class Batch:
         Numbers become arrays, which are tensors if `output`, or else the pixels, say "torch".
         Text, and arrays other than pixels that differ in shape, become lists.
         """
+        if isinstance(self._backend, GpuBackend):
+            self._backend.flush()
         outputs = [buffer.output for buffer in self._buffers.values()]
         return _stack(samples, output or (outputs[0] if outputs else "numpy"), ())
 
-    def _offer(self, position: int, path: Path, plan: Plan) -> tuple[np.ndarray, _InBatch] | None:
+    def _offer(self, position: int, path: Path, plan: Plan) -> tuple[Array, _InBatch] | None:
         shape = plan.shape
         with self._lock:
             if path not in self._buffers:
-                storage = memory.empty((self._size, *shape), plan.dtype.storage)
+                storage = self._backend.empty((self._size, *shape), plan.dtype)
                 self._buffers[path] = _Buffer(storage, plan.dtype, plan.output)
         buffer = self._buffers[path]
         if (buffer.storage.shape[1:], *buffer[1:]) != (shape, plan.dtype, plan.output):

@@ -1,5 +1,17 @@
 """Running plans: from the planes that decoders give to the arrays that callers get."""
 
-from framefeed.execute.values import Slot, evaluate, evaluate_each, new_backend
+from framefeed.execute.devices import Decoder, Device, Gpu, new_backend, output_on, resolve_device
+from framefeed.execute.values import Slot, evaluate, evaluate_each, evaluate_on
 
-__all__ = ["Slot", "evaluate", "evaluate_each", "new_backend"]
+__all__ = [
+    "Decoder",
+    "Device",
+    "Gpu",
+    "Slot",
+    "evaluate",
+    "evaluate_each",
+    "evaluate_on",
+    "new_backend",
+    "output_on",
+    "resolve_device",
+]

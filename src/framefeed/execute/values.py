@@ -3,11 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from framefeed import arrays
 from framefeed.arrays import Array
+from framefeed.execute.devices import Gpu, new_backend
 from framefeed.execute.graph import Graph
+from framefeed.plan.gpu import GpuBackend
 from framefeed.plan.job import Backend
-from framefeed.plan.nodes import Deferred
+from framefeed.plan.nodes import Deferred, Stage, Step, Stored
 from framefeed.plan.plan import Plan
 
 Path = tuple[Any, ...]  # the keys and indices that lead to a value
@@ -17,7 +21,13 @@ Slot = Callable[[Path, Plan], tuple[Array, Any] | None]
 
 
 def evaluate(value: Any, slot: Slot | None = None, backend: Backend | None = None) -> Any:
-    """`value` with an array in place of each plan. Plans with one source share one read."""
+    """`value` with an array in place of each plan. Plans with one source share one read.
+
+    With a GPU's `backend`, the arrays are not to be used until it has been flushed. Otherwise, a
+    plan that starts from a tensor on a GPU runs there, and any other on the CPU.
+    """
+    if isinstance(backend, GpuBackend):
+        return _GpuEvaluation(backend).of(value, slot, ())
     return _Evaluation(backend or new_backend()).of(value, slot, ())
 
 
@@ -33,10 +43,15 @@ def evaluate_each(
     return evaluate(list(values), slot, backend)
 
 
-def new_backend() -> Backend:
-    from framefeed.kernels.cpu.backend import CpuBackend
-
-    return CpuBackend()
+def evaluate_on(gpu: Gpu | None, value: Any) -> Any:
+    """`evaluate` on the CPU, or on a GPU in turn with the calling thread's other work there."""
+    if gpu is None:
+        return evaluate(value)
+    backend = gpu.backend()
+    with backend.current():
+        result = evaluate(value, None, backend)
+        backend.flush()
+    return result
 
 
 class _Pending:
@@ -49,27 +64,37 @@ class _Pending:
 
 
 class _Evaluation:
+    _unfinished = False
+    _calls_back = False  # whether plain Python will be given some of the results
+    _visits: "dict[int, _GpuEvaluation] | None" = None  # for tensors, by the number of their GPU
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._graph = Graph(backend)
-        self._unfinished = False
 
     def of(self, value: Any, slot: Slot | None, path: Path) -> Any:
         started = self._start(value, slot, path)
         self._graph.run()
+        if self._visits:
+            for visit in self._visits.values():
+                visit.run(launch=True)
         return _finish(started) if self._unfinished else started
 
     def _start(self, value: Any, slot: Slot | None, path: Path) -> Any:
         kind = type(value)
         if kind is Plan:
+            if value.output == "torch" and (visit := self._visit_for(value)):
+                self._unfinished = True
+                return visit._start_plan(value, None, path)
             return self._start_plan(value, slot, path)
         if kind is dict:
             return {key: self._start(item, slot, (*path, key)) for key, item in value.items()}
         if kind is list or kind is tuple:
             return kind([self._start(item, slot, (*path, at)) for at, item in enumerate(value)])
         if kind is Deferred:
+            self._calls_back = True
             inputs = self._start(value.inputs, None, path)
-            rest = _Evaluation(self._backend)
+            rest = type(self)(self._backend)
             return self._later(lambda: rest.of(value.resume(_finish(inputs)), slot, path))
         return value
 
@@ -82,9 +107,45 @@ class _Evaluation:
         self._graph.write(plan.stage, arrays.as_tchw(storage, plan.layout))
         return result
 
+    def _visit_for(self, plan: Plan) -> "_GpuEvaluation | None":
+        """Where a plan runs instead, if it starts from a tensor on a GPU."""
+        node = plan.stage.input
+        while type(node) is Stage or type(node) is Step:
+            node = node.input
+        if type(node) is not Stored or type(node.pixels) is np.ndarray:
+            return None
+        number = node.pixels.device.index
+        visits = self._visits = self._visits or {}
+        if number not in visits:
+            visits[number] = _GpuEvaluation(Gpu(number).backend())
+        return visits[number]
+
     def _later(self, finish: Callable[[], Any]) -> _Pending:
         self._unfinished = True
         return _Pending(finish)
+
+
+class _GpuEvaluation(_Evaluation):
+    """Leaves its work queued for as long as nothing looks at the results."""
+
+    _backend: Any  # both a `Backend` and a `GpuBackend`
+
+    def of(self, value: Any, slot: Slot | None, path: Path) -> Any:
+        started = self._start(value, slot, path)
+        self.run(launch=self._calls_back)
+        return _finish(started) if self._unfinished else started
+
+    def run(self, launch: bool) -> None:
+        try:
+            self._graph.run()
+        except Exception:
+            self._backend.flush()  # A second try at the same slot must not race with the first.
+            raise
+        if launch:
+            self._backend.flush()
+
+    def _visit_for(self, plan: Plan) -> None:
+        return None
 
 
 def _finish(value: Any) -> Any:

@@ -9,7 +9,7 @@ from framefeed.arrays import Output
 from framefeed.batch import Batch
 from framefeed.decode.image import open_image
 from framefeed.draws import Draws, resolve_seed
-from framefeed.execute import evaluate
+from framefeed.execute import Decoder, Device, evaluate, output_on, resolve_device
 from framefeed.plan.plan import Plan
 from framefeed.threads import parallel_map
 from framefeed.transforms.base import AnyTransform, plan_of, plan_pixels
@@ -21,6 +21,8 @@ def apply(
     *,
     seed: int | None = None,
     threads: int | None = None,
+    device: Device = None,
+    decoder: Decoder = "cpu",
     output: Output | None = None,
     layout: str | None = None,
     collate: Literal["stack", "list"] = "stack",
@@ -31,6 +33,9 @@ def apply(
     objects. `output` defaults to the library of the first array, or NumPy. `layout` is that of
     the results, and of the arrays given in the `output` library. With `collate="list"`, the
     results may differ in size.
+
+    `device` defaults to that of the first CUDA tensor, or the CPU. On a GPU the results are
+    tensors, made by one launch on the current stream, and `decoder="hardware"` decodes JPEGs there.
     """
     if isinstance(items, str | bytes | os.PathLike):
         raise TypeError("items must be a list: put a single file in one, or call read_image")
@@ -40,21 +45,35 @@ def apply(
     if not items and collate == "stack":
         raise ValueError("there are no items to stack")
     libraries = [found for item in items if (found := arrays.library_of(item))]
-    library = output or (libraries[0] if libraries else "numpy")
-    arrays.check_output(library)
-    draws = Draws(resolve_seed(seed, library))
-    batch = Batch(len(items)) if collate == "stack" else None
+    on_gpu = next(filter(arrays.is_on_gpu, items), None) if "torch" in libraries else None
+    gpu = resolve_device(
+        on_gpu.device if device is None and on_gpu is not None else device, decoder
+    )
+    if gpu is None and on_gpu is not None:
+        items = [item.cpu() if arrays.is_on_gpu(item) else item for item in items]
+    given = output or (libraries[0] if libraries else "numpy")
+    arrays.check_output(given)
+    library = output_on(gpu, output) if gpu else given
+    draws = Draws(resolve_seed(seed, given if libraries else library))
+    backend = gpu.backend() if gpu else None
+    batch = Batch(len(items), backend) if collate == "stack" else None
 
     def run(position: int) -> Any:
         try:
             plan = _plan_item(items[position], library, layout)
             planned = plan_pixels(transform, plan, draws.child(position))
-            return evaluate(planned, batch.slot(position) if batch else None)
+            return evaluate(planned, batch.slot(position) if batch else None, backend)
         except Exception as error:
             error.add_note(f"This is item {position} of those given to apply.")
             raise
 
-    results = parallel_map(run, range(len(items)), threads)
+    if backend is None:
+        results = parallel_map(run, range(len(items)), threads)
+    else:
+        # Arrays cost the host only Python's time, which threads cannot share.
+        threads = 1 if threads is None and len(libraries) == len(items) else threads
+        results = parallel_map(backend.on_stream(run), range(len(items)), threads)
+        backend.flush()
     return batch.stack(results, library) if batch else results
 
 
