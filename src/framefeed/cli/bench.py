@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from framefeed.cli.chains import parse_sampler, parse_transform
 from framefeed.cli.inputs import Inputs
 from framefeed.cli.probe import describe
+from framefeed.cli.sampling import random_samples
 from framefeed.cli.terminal import counted, fields, note, result
 from framefeed.data.folders import Kind
 from framefeed.data.listing import Listing
@@ -47,6 +48,7 @@ def bench(
     dataset = inputs.dataset(
         parse_sampler(clips), parse_transform(transform), output="torch" if device else "numpy"
     )
+    random_samples(dataset, 1, seed=0)  # A mistake in the transform is no file to skip.
     batch_size = batch_size or BATCH_SIZES[inputs.kind]
     loader = Loader(
         dataset, batch_size, shuffle=True, seed=0, threads=threads, on_error="skip", **on_device

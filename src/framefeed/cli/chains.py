@@ -14,7 +14,7 @@ _IMAGENET = "Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))"
 PRESETS = {
     "train": f"RandomResizedCrop(224), RandomHorizontalFlip(), {_IMAGENET}",
     "eval": f"Resize(256), CenterCrop(224), {_IMAGENET}",
-    "flow": "Resize(224), Branch([Identity(), OpticalFlow()])",
+    "flow": "Resize(224), Branch({frames: Identity(), flow: OpticalFlow()})",
     "none": "Identity()",
 }
 

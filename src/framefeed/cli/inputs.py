@@ -5,20 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from framefeed.cli.kinds import KINDS, MEDIA_SUFFIXES, kind_of
+from framefeed.cli.terminal import counted, note
 from framefeed.data import folders
 from framefeed.data.datasets import ImageDataset, VideoDataset
 from framefeed.data.folders import SUFFIXES, Kind
 from framefeed.data.listing import Listing
 from framefeed.data.shards import is_shard
 from framefeed.data.sources import read_listing
-from framefeed.decode.stores import is_url
 from framefeed.readers.samplers import Sampler
 from framefeed.transforms.base import AnyTransform
-
-_KINDS: tuple[Kind, ...] = ("video", "image")
-MEDIA_SUFFIXES = SUFFIXES["video"] + SUFFIXES["image"]
 
 
 @dataclass(frozen=True)
@@ -66,12 +63,6 @@ class Inputs:
         return self.sources[0] if len(self.sources) == 1 else self.sources
 
 
-def kind_of(name: str) -> Kind | None:
-    """What a file holds, going by its name."""
-    path = (urlsplit(name).path if is_url(name) else name).lower()
-    return next((kind for kind in _KINDS if path.endswith(SUFFIXES[kind])), None)
-
-
 def names_in(listing: Listing) -> Iterator[str]:
     return (listing.files[row].name for row in range(len(listing)))
 
@@ -96,13 +87,21 @@ def _guess_kind(sources: Sequence[str], root: str | None) -> Kind:
 
 def _commonest_kind(names: Sequence[str]) -> Kind | None:
     kinds = list(map(kind_of, names))
-    return max(_KINDS, key=kinds.count) if any(kinds) else None
+    if not any(kinds):
+        return None
+    commonest, other = sorted(KINDS, key=kinds.count, reverse=True)
+    if left_out := sum(
+        kind == other and not name.lower().endswith(SUFFIXES[commonest])
+        for name, kind in zip(names, kinds, strict=True)
+    ):
+        note(f"Reading the {commonest}s; --kind {other} reads the {counted(left_out, other)}.")
+    return commonest
 
 
 def _kind_listed(source: str, root: str | None) -> Kind:
     """The kind of a listing's or shard's first file. How one is read depends on its kind."""
     problems = {}
-    for kind in _KINDS:
+    for kind in KINDS:
         try:
             if kind_of(read_listing(source, kind, root).files[0].name) == kind:
                 return kind

@@ -23,7 +23,7 @@ from framefeed.decode.video.source import VideoSource
 from framefeed.draws import Draws
 from framefeed.errors import MediaError
 
-_FORMAT = "framefeed 1"
+_FORMAT, _VERSION = "framefeed", 1
 _OUTSIDE = "_outside"
 _UNSAFE = re.compile(r"^\.|[\\?\0]|^[A-Za-z]:")  # in one part of a name
 
@@ -154,6 +154,7 @@ def _bring_up_to_date(writer: Writer, job: Job, advance: Advance) -> bool:
     stamp = job.source.stamp()
     recipe = {
         "format": _FORMAT,
+        "version": _VERSION,
         "source": job.source.name,
         "source_version": stamp and _digest(stamp),
         "start": job.span[0],
@@ -190,6 +191,12 @@ def _earlier_record(job: Job) -> dict[str, Any]:
     if not isinstance(record, dict) or record.get("format") != _FORMAT:
         taken = job.target if os.path.lexists(job.target) else job.record
         raise MediaError(job.source.name, f"{taken} is in the way; move or delete it")
+    if record.get("version") != _VERSION:
+        raise MediaError(
+            job.source.name,
+            f"{job.record} has version {record.get('version')}, but this framefeed writes version "
+            f"{_VERSION}; upgrade it, or choose another destination",
+        )
     if _canonical(str(record.get("source"))) != _canonical(job.source.name):
         raise MediaError(
             job.source.name,

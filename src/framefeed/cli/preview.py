@@ -3,7 +3,6 @@
 import posixpath
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,15 @@ import framefeed.transforms as T
 from framefeed import arrays
 from framefeed.cli.chains import parse_sampler, parse_transform
 from framefeed.cli.inputs import Inputs, names_in, protect
+from framefeed.cli.sampling import random_samples
 from framefeed.cli.sheets import Strip, format_of, save_sheet
 from framefeed.cli.terminal import printable
-from framefeed.data.loader import Loader
 from framefeed.draws import Draws
 from framefeed.flow import flow_to_rgb
 from framefeed.plan.plan import Plan
 
 _DEFAULT_COUNTS = {"image": 20, "video": 6}
+_LONGEST_SIDE = 320  # of a picture on the sheet
 
 
 def preview(
@@ -29,8 +29,7 @@ def preview(
     format_of(output)
     dataset = inputs.dataset(parse_sampler(clips), viewable(parse_transform(transform)))
     protect(names_in(dataset.listing), output)
-    loader = Loader(dataset, shuffle=True, seed=seed, collate="list", on_error="skip")
-    samples = list(islice(_endless(loader), count or _DEFAULT_COUNTS[inputs.kind]))
+    samples = random_samples(dataset, count or _DEFAULT_COUNTS[inputs.kind], seed)
     strips = [
         Strip(_caption(sample, dataset.classes) + view, frames)
         for sample in samples
@@ -53,7 +52,7 @@ def views_of(pixels: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
         yield name, pixels
         return
     for key, view in pixels.items() if isinstance(pixels, Mapping) else enumerate(pixels):
-        yield from views_of(view, f"{name} [{key}]")
+        yield from views_of(view, f"{name}  [{key}]")
 
 
 class _ToPictures(T.Transform):
@@ -62,7 +61,11 @@ class _ToPictures(T.Transform):
 
     def extend(self, plan: Plan, draws: Draws) -> Any:
         paint = partial(self._paint, layout=plan.layout, is_flow=plan.content != "pixels")
-        return T.Lambda(paint).extend(plan, draws)
+        scale = min(_LONGEST_SIDE / max(plan.size), 1)
+        height, width = (max(round(side * scale), 1) for side in plan.size)
+        # Shrunk as pixels, since only the directions and relative lengths of flow are shown.
+        small = plan._replace(content="pixels").resize(height, width)
+        return T.Lambda(paint).extend(small, draws)
 
     def _paint(self, pixels: np.ndarray, layout: str, is_flow: bool) -> np.ndarray:
         frames = arrays.as_tchw(pixels, layout).transpose(0, 2, 3, 1)
@@ -86,17 +89,10 @@ def _to_bytes(frames: np.ndarray) -> np.ndarray:
     return np.rint((frames - low) * (255 / (high - low or 1))).astype(np.uint8)
 
 
-def _endless(loader: Loader) -> Iterator[dict[str, Any]]:
-    """Further epochs show a small dataset's samples again, with new draws."""
-    while True:
-        for (sample,) in loader:
-            yield sample
-
-
 def _caption(sample: dict[str, Any], classes: list[Any] | None) -> str:
     parts = [posixpath.basename(sample["path"])]
     if (label := sample.get("label", -1)) != -1:
         parts.insert(0, f"{classes[label] if classes else label}:")
     if "frame_indices" in sample:
         parts.append("frames {}-{}".format(*sample["frame_indices"][[0, -1]]))
-    return printable(" ".join(parts))
+    return printable("  ".join(parts))

@@ -7,7 +7,7 @@ from typing import Any, cast
 import av
 import numpy as np
 
-from framefeed.cli.inputs import MEDIA_SUFFIXES, kind_of
+from framefeed.cli.kinds import MEDIA_SUFFIXES, kind_of
 from framefeed.cli.terminal import fields, note, result
 from framefeed.data import folders
 from framefeed.data.folders import Kind

@@ -11,7 +11,6 @@ from PIL import Image, ImageDraw, ImageFont
 from framefeed import atomic
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".gif": "GIF"}
-_LONGEST_SIDE = 320  # of a picture on the sheet
 _MOST_FRAMES_IN_A_ROW = 8
 _GAP, _CAPTION_HEIGHT = 4, 20
 _PAPER, _INK = (24, 24, 27), (228, 228, 231)
@@ -54,7 +53,7 @@ def _moment(strip: Strip, share: float) -> Strip:
 
 
 def _lay_out(strips: Sequence[Strip], columns: int) -> Image.Image:
-    rows = [_thumbnails(strip.frames) for strip in strips]
+    rows = [_some_of(strip.frames) for strip in strips]
     height = max(row[0].height for row in rows) + _CAPTION_HEIGHT + _GAP
     width = max(len(row) * (row[0].width + _GAP) for row in rows)
     size = columns * width + _GAP, math.ceil(len(rows) / columns) * height
@@ -67,15 +66,12 @@ def _lay_out(strips: Sequence[Strip], columns: int) -> Image.Image:
     return sheet
 
 
-def _thumbnails(frames: np.ndarray) -> list[Image.Image]:
+def _some_of(frames: np.ndarray) -> list[Image.Image]:
     shown = np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES_IN_A_ROW))
-    pictures = [Image.fromarray(frames[round(at)]) for at in shown]
-    for picture in pictures:
-        picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    return pictures
+    return [Image.fromarray(frames[round(at)]) for at in shown]
 
 
 def _caption(text: str, width: int) -> Image.Image:
     label = Image.new("RGB", (width, _CAPTION_HEIGHT), _PAPER)
-    ImageDraw.Draw(label).text((0, 3), text, _INK, ImageFont.load_default(12))
+    ImageDraw.Draw(label).text((0, 3), text, _INK, ImageFont.load_default(13))
     return label

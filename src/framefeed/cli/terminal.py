@@ -24,8 +24,16 @@ def counted(count: int, noun: str) -> str:
 
 
 class NoteHandler(logging.Handler):
+    """Shows each message once, though a loader skips the same file in every epoch."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
+        if (message := record.getMessage()) not in self._shown:
+            self._shown.add(message)
+            note(message)
 
 
 def printable(line: str) -> str:
