@@ -126,6 +126,8 @@ class TestBatches:
             {"collate": "pad"},
             {"batch_transform": 1},
             {"on_error": "ignore"},
+            {"device": "tpu"},
+            {"decoder": "fast"},
             {"data": "imagenet/train"},
         ],
     )

@@ -10,6 +10,7 @@ from typing import Any
 from framefeed.arrays import Output, resolve_layout
 from framefeed.data.cache import ImageCache
 from framefeed.data.folders import Kind
+from framefeed.data.separate import Separate
 from framefeed.data.sources import DataSource, Location, read_listing
 from framefeed.decode.image import open_image
 from framefeed.decode.stores import is_url
@@ -54,7 +55,7 @@ class Dataset(Samples):
         return f"<{type(self).__name__} of {len(self.listing):,} files{classes}>"
 
 
-class ImageDataset(Dataset):
+class ImageDataset(Dataset, Separate):
     """Images as dicts of "image", "index", "path", and "label" and other columns if there are any.
 
     Args:
@@ -87,14 +88,12 @@ class ImageDataset(Dataset):
     def __len__(self) -> int:
         return len(self.listing)
 
-    def file_of(self, index: int) -> int:
-        return index
-
     def plan(self, indices: Sequence[int], draws: Draws) -> Generator[Sample, None, None]:
-        for index in indices:
-            file = self.listing.files[index]
-            source = self._cache.open(index, file) if self._cache else open_image(file)
-            sample = self.listing.values(index)
+        listing, cache = self.listing, self._cache
+        files = [listing.files[index] for index in indices]
+        sources = [*map(cache.open, indices, files)] if cache else [*map(open_image, files)]
+        for index, file, source in zip(indices, files, sources, strict=True):
+            sample = listing.values(index)
             sample["image"] = Plan.of(source, None, self.output, self.layout)
             sample["index"], sample["path"] = index, file.name
             yield plan_sample(self.transform, sample, "image", draws.child(index))

@@ -1,51 +1,20 @@
 """What a rank has to load in an epoch, and a batch of it in the making."""
 
-from collections.abc import Generator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from framefeed.arrays import Output
 from framefeed.batch import Batch
 from framefeed.data.failures import Failure, FailureRate
-from framefeed.draws import Draws, seeds_from
-from framefeed.execute import Slot, evaluate, evaluate_each
+from framefeed.data.separate import Plain, Separate
+from framefeed.draws import Draws
+from framefeed.execute import Slot, evaluate_each
 from framefeed.plan.job import Backend
 from framefeed.readers.samples import Sample, Samples
 
-
-class Plain(Samples):
-    """Any sequence or map-style dataset, whose items are loaded as they are asked for."""
-
-    output = "numpy"
-
-    def __init__(self, items: Sequence[Any]) -> None:
-        self._items = items
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def file_of(self, index: int) -> int:
-        return index
-
-    def plan(self, indices: Sequence[int], draws: Draws) -> Generator[Sample, None, None]:
-        for index in indices:
-            with seeds_from(draws.child(index)):
-                item = self._items[index]
-            yield item
-
-
-def as_samples(data: Any) -> Samples:
-    if isinstance(data, Samples):
-        return data
-    if isinstance(data, str | bytes) or not (
-        hasattr(data, "__len__") and hasattr(data, "__getitem__")
-    ):
-        raise ValueError(
-            f"data must be a dataset or a sequence, not {type(data).__name__}; for files, pass an "
-            "ImageDataset or a VideoDataset"
-        )
-    return Plain(data)
+if TYPE_CHECKING:
+    from framefeed.kernels.cuda.backend import CudaBackend
 
 
 class Job(NamedTuple):
@@ -59,13 +28,21 @@ class Job(NamedTuple):
     skips: bool
     # Chooses the samples that take the place of failed ones. None leaves the gaps.
     stand_ins: Draws | None
+    # All threads queue their work on it, so that a batch takes one launch. None on the CPU.
+    gpu: "CudaBackend | None" = None
 
     @property
     def output(self) -> Output | None:
         return None if isinstance(self.samples, Plain) else self.samples.output
 
-    def run_at(self, start: int) -> range:
-        """The positions from `start` on that hold consecutive samples of one file."""
+    def run_at(self, start: int, separate_samples: int) -> range:
+        """The positions from `start` on that one thread loads together.
+
+        They hold consecutive samples of one file, or up to so many separate samples of one batch.
+        """
+        if isinstance(self.samples, Separate):
+            batch_end = start - start % self.batch_size + self.batch_size
+            return range(start, min(start + separate_samples, batch_end, len(self.order)))
         order, file_of = self.order, self.samples.file_of
         index, stop = order.item(start), start + 1
         while (
@@ -85,37 +62,41 @@ class Filling:
         self._start = step * job.batch_size
         self.missing = min(job.batch_size, len(job.order) - self._start)
         self.is_ready = False
-        self._batch = Batch(self.missing) if job.stacks else None
+        self._batch = Batch(self.missing, job.gpu) if job.stacks else None
         self._samples: dict[int, Any] = {}
         self._errors: dict[int, Exception] = {}
-        self._stacked: Any = None
-        self._stack_error: Exception | None = None
+        self._finished: Any = None
+        self._finish_error: Exception | None = None
 
     def evaluate(self, planned: list[Sample], part: range, backend: Backend) -> None:
-        """Decode these samples in one read of their file."""
-        if len(part) == 1:
-            self._samples[part.start] = evaluate(planned[0], self._slot(part.start), backend)
-        else:
-            slots = [self._slot(position) for position in part]
-            self._samples.update(zip(part, evaluate_each(planned, slots, backend), strict=True))
+        """Decode these samples, in one read of each file."""
+        if not isinstance(self._job.samples, Plain):
+            planned = evaluate_each(planned, [self._slot(position) for position in part], backend)
+        self._samples.update(zip(part, planned, strict=True))
 
     def fail(self, position: int, error: Exception) -> None:
         self._errors[position] = error
 
-    def stack(self) -> None:
-        if self._batch and self._samples:
-            try:
-                self._stacked = self._batch.stack(self.samples(), self._job.output)
-            except Exception as error:  # It is for the loop to raise, when it gets here.
-                self._stack_error = error
+    @property
+    def loaded(self) -> int:
+        return len(self._samples)
 
-    def stacked(self) -> Any:
-        if self._stack_error:
-            raise self._stack_error
-        return self._stacked
+    def finish(self) -> None:
+        """Collate what has been loaded, and send it on its way if it is for a GPU."""
+        job = self._job
+        if not (samples := [self._samples[position] for position in sorted(self._samples)]):
+            return
+        try:
+            batch = self._batch.stack(samples, job.output) if self._batch else samples
+            self._finished = job.gpu.ship(batch) if job.gpu else batch
+        except Exception as error:  # It is for the loop to raise, when it gets here.
+            self._finish_error = error
 
-    def samples(self) -> list[Any]:
-        return [self._samples[position] for position in sorted(self._samples)]
+    def result(self) -> Any:
+        """The stacked batch, or else the list of its samples. For the thread of the loop."""
+        if self._finish_error:
+            raise self._finish_error
+        return self._finished.receive() if self._job.gpu else self._finished
 
     def report(self, rate: FailureRate, failures: dict[int, Failure]) -> None:
         """Raise the batch's first error, or else log each and add it to `failures`."""

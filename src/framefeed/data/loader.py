@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from framefeed.data.failures import Failure, FailureRate, OnError, skips
-from framefeed.data.filling import Filling, Job, as_samples
+from framefeed.data.filling import Job
 from framefeed.data.order import ShardOption, Split, rank_and_world, ranks_on_this_machine
 from framefeed.data.prefetch import Prefetcher
 from framefeed.data.progress import Progress
+from framefeed.data.separate import Plain, as_samples
 from framefeed.data.stats import LoaderStats
 from framefeed.draws import Draws, resolve_seed, seeds_from
+from framefeed.execute import Decoder, Device, output_on, resolve_device
 from framefeed.threads import thread_count
 from framefeed.transforms.arguments import whole_number
 
@@ -37,6 +39,9 @@ class Loader:
         seed: Seeds the order and every draw. None takes one from NumPy's or torch's global
             generator; several ranks then agree on an order all the same.
         threads: How many cores to keep busy. By default, this rank's share of the machine's.
+        device: Where the transforms run and the batches lie: the CPU by default, or a GPU such as
+            "cuda". A dataset then needs `output="torch"`.
+        decoder: "hardware" also decodes on that GPU, leaving to the CPU the files that it cannot.
         drop_last: Whether to leave out the samples that do not fill a batch on every rank.
         shard: This process's (rank, world). "auto" asks `torch.distributed`. With `shuffle` or
             `drop_last` all ranks take the same number of steps; otherwise each sample comes once.
@@ -57,6 +62,8 @@ class Loader:
         shuffle: bool = False,
         seed: int | None = None,
         threads: int | None = None,
+        device: Device = None,
+        decoder: Decoder = "cpu",
         drop_last: bool = False,
         shard: ShardOption = "auto",
         collate: Literal["stack", "list"] | Callable[[list[Any]], Any] = "stack",
@@ -82,6 +89,10 @@ class Loader:
         self.on_error = on_error
 
         self._samples = as_samples(data)
+        gpu = resolve_device(device, decoder)
+        self._gpu = self._samples.gpu if device is None else gpu
+        if not isinstance(self._samples, Plain):
+            output_on(self._gpu, self._samples.output)
         given = None if seed is None else whole_number(seed, "seed", least=0)
         self._progress = Progress(resolve_seed(given, self._samples.output), order_seed=given)
         self._failures: dict[int, Failure] = {}
@@ -105,14 +116,14 @@ class Loader:
             for step in range(first_step, split.steps(rank)):
                 filling = prefetcher.take()
                 filling.report(rate, self._failures)
-                if not (samples := filling.samples()):
+                if not filling.loaded:
                     continue
                 with seeds_from(Draws(progress.seed).child(_BATCHES, progress.epoch, rank, step)):
-                    batch = [self._assemble(filling, samples)]
-                stats.samples += len(samples)
+                    batch = [self._assemble(filling.result())]
+                stats.samples += filling.loaded
                 stats.batches += 1
                 progress.step = step + 1
-                del filling, samples
+                del filling
                 yield batch.pop()  # Only the loop keeps it alive, so its memory is reused early.
             rate.ended(saw_everything=split.world == 1 and first_step == 0)
             progress.step = split.steps(rank=0)
@@ -177,11 +188,10 @@ class Loader:
             stacks=self.collate == "stack",
             skips=skipping,
             stand_ins=stand_ins if skipping and split.in_lockstep else None,
+            gpu=self._gpu.backend(alongside=True) if self._gpu else None,
         )
 
-    def _assemble(self, filling: Filling, samples: list[Any]) -> Any:
+    def _assemble(self, batch: Any) -> Any:
         if callable(self.collate):
-            batch = self.collate(samples)
-        else:
-            batch = filling.stacked() if self.collate == "stack" else samples
+            batch = self.collate(batch)
         return self.batch_transform(batch) if self.batch_transform is not None else batch

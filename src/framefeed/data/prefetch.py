@@ -1,13 +1,14 @@
 """The threads that fill an epoch's batches ahead of the loop that takes them.
 
-A run is a stretch of consecutive samples of one file. Threads claim runs in order, and keep the
-file open from batch to batch. They wait at the first batch that is too far ahead.
+A run is a stretch of consecutive samples of one file, or a few images of one batch. Threads claim
+runs in order, and keep a video open from batch to batch. They wait at the first batch that is too
+far ahead.
 """
 
 import math
 import os
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
 from time import perf_counter
 
 from framefeed.data.filling import Filling, Job
@@ -22,6 +23,9 @@ _RUN_AHEAD_BYTES = 1 << 30
 # Opening a file that stalls for longer than this, on average, means a slow store.
 _SLOW_OPEN_SECONDS = 1e-3
 _MOST_EXTRA_THREADS = 64
+# How long a run of separate samples should take. Samples of a slow store thus come one at a time.
+_RUN_SECONDS = 0.02
+_LONGEST_SEPARATE_RUN = 64
 
 
 class Prefetcher:
@@ -46,6 +50,7 @@ class Prefetcher:
         self._next_step = first_step
         self._unclaimed = first_step * job.batch_size
         self._run_ahead = 0  # the samples in flight that let each thread reach a file of its own
+        self._run_length = 1  # of separate samples
         self._opens = 0
         self._stalled = 0.0
 
@@ -63,6 +68,8 @@ class Prefetcher:
             self._next_step += 1
             self._has_room.notify_all()
             self._stats.waiting += perf_counter() - start
+            if self._job.gpu:
+                self._stats.fallbacks = self._job.gpu.fallbacks
         return filling
 
     def close(self) -> None:
@@ -93,8 +100,9 @@ class Prefetcher:
 
     def _work(self) -> None:
         try:
-            backend = new_backend()
-            with allow_threads(1):
+            gpu = self._job.gpu
+            backend = gpu or new_backend()
+            with allow_threads(1), gpu.current() if gpu else nullcontext():
                 while run := self._claim():
                     self._load(run, backend)
         except BaseException as error:
@@ -109,7 +117,10 @@ class Prefetcher:
             if self._closed or self._unclaimed >= len(self._job.order):
                 self._retired += 1
                 return None
-            run = self._job.run_at(self._unclaimed)
+            # The threads share each batch, and their last runs shrink so that they end together.
+            shared = min(self._job.batch_size, (len(self._job.order) - self._unclaimed) // 2)
+            length = min(self._run_length, shared // len(self._workers))
+            run = self._job.run_at(self._unclaimed, max(length, 1))
             self._unclaimed = run.stop
             return run
 
@@ -154,11 +165,14 @@ class Prefetcher:
             self._stats.reading += times.reading
             self._stats.decoding += times.decoding
             self._stats.kernels += times.kernels
-            self._cover_stalls(times.stalled)
+            seconds = times.reading + times.decoding + times.kernels
+            length = int(len(part) * _RUN_SECONDS / max(seconds, 1e-9))
+            self._run_length = min(length, _LONGEST_SEPARATE_RUN)
+            self._cover_stalls(times)
             filling.missing -= len(part)
             if filling.missing:
                 return
-        filling.stack()
+        filling.finish()
         with self._lock:
             filling.is_ready = True
             self._has_batch.notify()
@@ -171,10 +185,10 @@ class Prefetcher:
                 self._run_ahead = max(self._run_ahead, min(self._cores * len(run), affordable))
                 self._has_room.notify_all()
 
-    def _cover_stalls(self, stalled: float) -> None:
+    def _cover_stalls(self, times: Times) -> None:
         """Add threads until those that wait for a slow store are made up for."""
-        self._opens += 1
-        self._stalled += stalled
+        self._opens += times.opens
+        self._stalled += times.stalled
         if self._opens >= 4 and self._stalled > _SLOW_OPEN_SECONDS * self._opens:
             stats = self._stats
             working = max(stats.reading + stats.decoding + stats.kernels - self._stalled, 1e-6)

@@ -11,9 +11,10 @@ import numpy as np
 
 from framefeed import arrays
 from framefeed.data.failures import FailureRate, OnError, skips
-from framefeed.data.filling import Job, as_samples
+from framefeed.data.filling import Job
 from framefeed.data.loader import sample_draws
 from framefeed.data.prefetch import Prefetcher
+from framefeed.data.separate import as_samples
 from framefeed.data.stats import LoaderStats
 from framefeed.draws import resolve_seed
 from framefeed.readers.samples import Samples
@@ -96,7 +97,8 @@ def _load_share(shared_job: Any, share: dict[str, int]) -> Iterator[dict[str, An
         for _ in job.order:
             filling = prefetcher.take()
             filling.report(rate, {})
-            for sample in filling.samples():
+            if filling.loaded:
+                (sample,) = filling.result()
                 yield _as_numpy(dict(sample) if isinstance(sample, Mapping) else {"item": sample})
     rate.ended(saw_everything=len(job.order) == len(job.samples))
 

@@ -1,4 +1,4 @@
-"""Evaluating the samples of one file into their places in batches."""
+"""Evaluating the samples of a run into their places in batches."""
 
 import math
 from collections.abc import Generator
@@ -8,7 +8,8 @@ from time import perf_counter, thread_time
 from typing import Any
 
 from framefeed.data.failures import too_many
-from framefeed.data.filling import Filling, Job, Plain
+from framefeed.data.filling import Filling, Job
+from framefeed.data.separate import Plain, Separate
 from framefeed.plan.job import Backend
 from framefeed.plan.nodes import Deferred
 from framefeed.plan.plan import Plan
@@ -19,6 +20,7 @@ _MOST_STAND_INS = 100
 
 @dataclass(slots=True)
 class Times:
+    opens: int = 0  # how many files were opened or read on
     reading: float = 0.0
     stalled: float = 0.0  # the part of reading in which the thread did not run
     decoding: float = 0.0
@@ -43,10 +45,8 @@ class RunReader:
         error = self._attempt(filling, part, times)
         if error and len(part) == 1:
             self._give_up(filling, part.start, error, times)
-        elif error:  # Alone, only the samples that the fault spoils fail.
-            for position in part:
-                if error := self._attempt(filling, range(position, position + 1), times):
-                    self._give_up(filling, position, error, times)
+        elif error:
+            self._fill_singly(filling, part, error, times)
         times.kernels = self._backend.seconds - in_kernels
         times.decoding = max(times.decoding - times.kernels, 0.0)
         return times
@@ -56,12 +56,23 @@ class RunReader:
             self._planned.close()
             self._planned = None
 
+    def _fill_singly(self, filling: Filling, part: range, error: Exception, times: Times) -> None:
+        """Load again what failed together, so that only the samples that are spoiled fail."""
+        has_recurred = False
+        for position in part:
+            if own := self._attempt(filling, range(position, position + 1), times):
+                self._give_up(filling, position, own, times)
+                has_recurred = True
+        if not (has_recurred or self._job.skips):
+            filling.fail(part.start, error)
+
     def _attempt(self, filling: Filling, part: range, times: Times) -> Exception | None:
         job = self._job
-        if not self._planned:
-            first = job.order.item(part.start)
-            indices = range(first, first + self._run.stop - part.start)
-            self._planned = job.samples.plan(indices, job.draws)
+        is_separate = isinstance(job.samples, Separate)
+        times.opens += len(part) if is_separate else 1
+        if is_separate or not self._planned:
+            indices = job.order[part.start : (part if is_separate else self._run).stop]
+            self._planned = job.samples.plan(indices.tolist(), job.draws)
         return self._evaluate(filling, part, times)
 
     def _evaluate(self, filling: Filling, part: range, times: Times) -> Exception | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from framefeed.arrays import Output
 from framefeed.draws import Draws, resolve_seed
-from framefeed.execute import evaluate
+from framefeed.execute import Gpu, evaluate
 
 Sample = dict[str, Any]
 
@@ -18,6 +18,7 @@ class Samples(Sequence[Sample]):
     """A lazy sequence of samples that can be planned before they are decoded."""
 
     output: Output
+    gpu: Gpu | None = None  # where samples are evaluated; None for the CPU
     # How many consecutive samples a shuffle keeps together, so that they share a decode.
     kept_together: int = 1
 
