@@ -95,6 +95,7 @@ def add_video_stream(
     for name, quiet in _QUIET.get(codec, {}).items():
         settings[name] = ":".join(filter(None, [quiet, settings.get(name)]))
     stream = container.add_stream(codec, Fraction(fps), options=settings)
-    stream.height, stream.width, stream.pix_fmt = height, width, pixel_format
-    stream.codec_context.thread_count = 1
+    encoder = stream.codec_context
+    encoder.height, encoder.width, encoder.pix_fmt = height, width, pixel_format
+    encoder.thread_count = 1
     return stream

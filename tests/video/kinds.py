@@ -201,7 +201,7 @@ def fingerprint(frame):
 def decode_in_order(path, stream=0):
     """The oracle: a fingerprint of each frame of one plain pass through PyAV."""
     with av.open(str(path)) as container:
-        container.streams[stream].thread_count = 1
+        container.streams[stream].codec_context.thread_count = 1
         return [fingerprint(frame) for frame in container.decode(container.streams[stream])]
 
 

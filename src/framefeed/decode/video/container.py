@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.stream import Discard, Disposition
 from av.video.codeccontext import VideoCodecContext
 
@@ -50,13 +51,13 @@ def packet_number(frame: av.VideoFrame, newest: int) -> int:
 class Container:
     """One video stream of an open file. `stream` is its number there; None picks the main one."""
 
-    def __init__(self, file: File, stream: int | None) -> None:
+    def __init__(self, file: File, stream: int | None, hwaccel: HWAccel | None = None) -> None:
         self.file, self.name = file, file.name
         self._input = _Input(file.open())
         self.size = self._input.reader.size
         try:
             self.is_mp4 = self._input.is_mp4()
-            self.demuxer = self._open()
+            self.demuxer = self._open(hwaccel)
             self.stream = _choose_stream(self.name, self.demuxer, stream)
         except BaseException:
             self._input.reader.close()
@@ -65,7 +66,7 @@ class Container:
             if other.index != self.stream.index:
                 other.discard = Discard.all
 
-    def _open(self) -> av.container.InputContainer:
+    def _open(self, hwaccel: HWAccel | None) -> av.container.InputContainer:
         if not self.size:
             raise MediaError(self.name, "the file is empty")
         try:
@@ -75,6 +76,7 @@ class Container:
                 format="mp4" if self.is_mp4 else None,
                 options=_MP4_OPTIONS if self.is_mp4 else _OPTIONS,
                 buffer_size=_BUFFER_BYTES,
+                hwaccel=hwaccel,
                 **_ANY_TAGS,
             )
         except av.FFmpegError as error:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import av
 import numpy as np
+from av.codec.hwaccel import HWAccel
 
 from framefeed.decode.files import File
 from framefeed.decode.video.container import MAX_REORDER_DEPTH, Container, packet_number
@@ -35,9 +36,11 @@ class Cursor:
     skips the frames that nothing needs, and takes the slightest flaw as a reason to give up.
     """
 
-    def __init__(self, file: File, index: Index, threads: int, careful: bool) -> None:
+    def __init__(
+        self, file: File, index: Index, threads: int, careful: bool, hwaccel: HWAccel | None
+    ) -> None:
         self.threads, self.careful = threads, careful
-        self._file, self._index = file, index
+        self._file, self._index, self._hwaccel = file, index, hwaccel
         # Memory views give plain ints, and faster than arrays give their own.
         self._frame_of = index.frame_of.data
         self._packet_of = index.packet_of.data
@@ -79,7 +82,7 @@ class Cursor:
         self._container.close()
 
     def _open(self) -> None:
-        self._container = Container(self._file, self._index.stream)
+        self._container = Container(self._file, self._index.stream, self._hwaccel)
         self._packets = Packets(self._container, self._index)
         # Extra depth holds each frame back until its thread has finished marking any damage.
         depth = MAX_REORDER_DEPTH if self._index.decoded else self._index.reorder_depth

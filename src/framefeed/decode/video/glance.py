@@ -4,7 +4,7 @@ Only frames carry the display matrix, and containers can be wrong about the size
 HEVC say all this in a packet's first bytes: with the rest blanked, they soon give up on the pixels.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
@@ -21,7 +21,9 @@ from framefeed.picture import Orientation
 _BLANKABLE_CODECS = ("h264", "hevc")
 _KEYFRAME_HEAD_BYTES, _HEAD_BYTES = 1200, 200
 _SAMPLE_PACKETS = 16
-_NEVER_MIND_PIXELS = {"skip_loop_filter": "all", "enable_er": "0", "err_detect": "0"}
+_NEVER_MIND_PIXELS = {"skip_loop_filter": "all", "err_detect": "0"}
+# When strict, H.264 assumes the deepest reordering that the stream allows.
+_STRICT = {"strict": "strict"}
 
 
 class Look(NamedTuple):
@@ -35,14 +37,14 @@ class Look(NamedTuple):
 
 def first_look(container: Container, first: av.Packet) -> Look:
     """What the first frame says. This uses up the container's decoder, but none of its packets."""
-    decoder = _open_decoder(container)
+    decoder = _open_decoder(container, _STRICT)
     is_blankable = decoder.name in _BLANKABLE_CODECS
     for kept in (_KEYFRAME_HEAD_BYTES, first.size) if is_blankable else (first.size,):
         if look := _look(container, [_copy(first, kept)]):
             return look
         decoder.flush_buffers()
     with closing(Container(container.file, container.stream.index)) as again:
-        _open_decoder(again)
+        _open_decoder(again, _STRICT)
         if look := _look(again, again.readable_packets()):
             return look
     raise MediaError(container.name, "none of its frames can be decoded")
@@ -52,7 +54,7 @@ def reorders(file: File, stream: int) -> bool:
     """Whether an H.264 or HEVC stream declares reordering, or shows some in its first frames."""
     for packets in (_heads, Container.readable_packets):
         with closing(Container(file, stream)) as container:
-            decoder = container.open_decoder(options=_NEVER_MIND_PIXELS)
+            decoder = _open_decoder(container)
             sample = container.decode(islice(packets(container), _SAMPLE_PACKETS))
             all_decoded = all(frame is not None for _, frame in sample)
             if all_decoded or decoder.has_b_frames:
@@ -60,9 +62,10 @@ def reorders(file: File, stream: int) -> bool:
     return decoder.has_b_frames
 
 
-def _open_decoder(container: Container) -> av.VideoCodecContext:
-    # When strict, H.264 assumes the deepest reordering that the stream allows.
-    return container.open_decoder(options=_NEVER_MIND_PIXELS | {"strict": "strict"})
+def _open_decoder(container: Container, options: Mapping[str, str] = {}) -> av.VideoCodecContext:
+    if container.stream.codec_context.name == "h264":
+        options = {**options, "enable_er": "0"}  # or it would paint over all that is blanked
+    return container.open_decoder(options={**_NEVER_MIND_PIXELS, **options})
 
 
 def _look(container: Container, packets: Iterable[av.Packet]) -> Look | None:

@@ -91,6 +91,12 @@ class Index:
         decoded_before = self.keyframes["packet"].searchsorted(self.packet_of[frames], "right")
         return np.maximum(np.minimum(shown_before, decoded_before) - 1, 0)
 
+    def gop_end(self, frame: int) -> int:
+        """The next keyframe after `frame`, or else the number of frames that the file holds."""
+        starts = self.keyframes["frame"]
+        following = starts.searchsorted(frame, "right")
+        return int(starts[following]) if following < len(starts) else len(self.packet_of)
+
     def without_keyframes(self, packets: list[int]) -> "Index":
         return replace(self, keyframes=self.keyframes[~np.isin(self.keyframes["packet"], packets)])
 

@@ -2,7 +2,8 @@
 
 from array import array
 from collections.abc import Iterable
-from typing import NamedTuple
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -52,8 +53,14 @@ def list_packets(container: Container, upcoming: Iterable[av.Packet]) -> Listing
         and codec.canonical_name in _TRUSTED_CODECS
         and not (packets["flags"] & _INVISIBLE).any()
     )
-    clock = Clock(video.time_base, video.average_rate or video.guessed_rate, last_duration)
+    rate = video.average_rate or video.guessed_rate
+    clock = Clock(_fraction(video.time_base), _fraction(rate) if rate else None, last_duration)
     return Listing(video.index, codec, clock, trusted, packets, lost)
+
+
+def _fraction(ratio: Any) -> Fraction:
+    """PyAV's own ratios have only 32 bits."""
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _tabulate(packets: Iterable[av.Packet], is_vp8: bool) -> tuple[np.ndarray, int]:

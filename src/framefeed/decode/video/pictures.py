@@ -15,6 +15,16 @@ _LUMA_SHARES = {1: BT709, 4: (0.30, 0.11), 7: (0.212, 0.087), 9: BT2020, 10: BT2
 _HDR_TRANSFERS: dict[int, Literal["pq", "hlg"]] = {16: "pq", 18: "hlg"}
 _BT709_PRIMARIES = 1
 _LIMITED_RANGE, _FULL_RANGE = 1, 2
+# How far down and across its pixels a chroma sample lies, by FFmpeg's AVChromaLocation.
+_SITINGS = {
+    1: (0.5, 0.0),
+    2: (0.5, 0.5),
+    3: (0.0, 0.0),
+    4: (0.0, 0.5),
+    5: (1.0, 0.0),
+    6: (1.0, 0.5),
+}
+_LEFT, _CENTRE = 1, 2
 _CENTRED_CHROMA_CODECS = {"mjpeg", "mpeg1video"}
 
 # The pixel formats that kernels read as they are, with the channels of each plane.
@@ -30,7 +40,7 @@ _PLANES = {
 }
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     channels: tuple[int, ...]  # of each plane
     dtype: Dtype
     encoding: Encoding
@@ -39,18 +49,22 @@ class _Layout(NamedTuple):
 def picture_of(frame: av.VideoFrame, codec: str, size: tuple[int, int], tonemap: bool) -> Picture:
     """The picture that `frame` holds, in a video whose header gives `size`."""
     name, planes = frame.format.name, frame.planes
-    full_range = _is_full_range(name, frame.color_range)
-    tags = frame.colorspace, frame.color_trc if tonemap else 0, frame.color_primaries
+    tags = _tags_of(frame, name, codec, tonemap)
     if not _channels_of(name) or planes[0].line_size < 0:
         frame = frame.reformat(format=_plain_format(name), threads=1)
         name, planes = frame.format.name, frame.planes
-    channels, dtype, encoding = _layout(name, codec, full_range, *tags)
+    channels, dtype, encoding = _layout(name, *tags)
     described = tuple(
         Plane(plane.buffer_ptr, plane.height, plane.width, count, plane.line_size, dtype)
         for plane, count in zip(planes, channels, strict=False)  # alpha, if any, is left out
     )
     coded_size = frame.height, frame.width
     return Picture(described, frame, encoding, None if coded_size == size else coded_size)
+
+
+def layout_of(frame: av.VideoFrame, name: str, codec: str, tonemap: bool) -> Layout:
+    """What the planes of `frame` mean, given that they have the pixel format `name`."""
+    return _layout(name, *_tags_of(frame, name, codec, tonemap))
 
 
 def orientation_of(frame: av.VideoFrame) -> Orientation:
@@ -63,6 +77,19 @@ def orientation_of(frame: av.VideoFrame) -> Orientation:
     if abs(b) + abs(c) > abs(a) + abs(d):
         return Orientation(transpose=True, flip_vertical=b < 0, flip_horizontal=c < 0)
     return Orientation(flip_vertical=d < 0, flip_horizontal=a < 0)
+
+
+def _tags_of(
+    frame: av.VideoFrame, name: str, codec: str, tonemap: bool
+) -> tuple[bool, int, int, int, int]:
+    chroma_location = getattr(frame, "chroma_location", 0)  # which PyAV 18 does not give
+    return (
+        _is_full_range(name, frame.color_range),
+        frame.colorspace,
+        frame.color_trc if tonemap else 0,
+        frame.color_primaries,
+        chroma_location or (_CENTRE if codec in _CENTRED_CHROMA_CODECS else _LEFT),
+    )
 
 
 @lru_cache
@@ -100,11 +127,12 @@ def _plain_format(name: str) -> str:
 
 @lru_cache
 def _layout(
-    name: str, codec: str, full_range: bool, matrix: int, transfer: int, primaries: int
-) -> _Layout:
+    name: str, full_range: bool, matrix: int, transfer: int, primaries: int, chroma_location: int
+) -> Layout:
     described, planes = av.VideoFormat(name), _channels_of(name)
     depth = described.components[0].bits
     rows, columns = _subsampling(described)
+    down, across = _SITINGS.get(chroma_location, _SITINGS[_LEFT])
     encoding = Encoding(
         components="".join(planes),
         depth=depth,
@@ -112,8 +140,8 @@ def _layout(
         full_range=full_range,
         luma_shares=_LUMA_SHARES.get(matrix, BT601),
         subsampling=(rows, columns),
-        siting=((rows - 1) / 2, (columns - 1) / 2 if codec in _CENTRED_CHROMA_CODECS else 0.0),
+        siting=((rows - 1) * down, (columns - 1) * across),
         hdr=_HDR_TRANSFERS.get(transfer),
         wide_gamut=primaries != _BT709_PRIMARIES,
     )
-    return _Layout(tuple(map(len, planes)), Dtype.UINT16 if depth > 8 else Dtype.UINT8, encoding)
+    return Layout(tuple(map(len, planes)), Dtype.UINT16 if depth > 8 else Dtype.UINT8, encoding)

@@ -6,6 +6,9 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+
+from av.codec.hwaccel import HWAccel
 
 from framefeed.decode.files import File
 from framefeed.decode.video.index import Index
@@ -18,9 +21,9 @@ class ReaderPool:
     _idle: list[Reader]
     _lent: list[Reader]
 
-    def __init__(self, file: File, index: Index) -> None:
+    def __init__(self, file: File, index: Index, hwaccel: HWAccel | None) -> None:
         self.closed = False
-        self._file, self._index = file, index
+        self._new_reader = partial(Reader, file, index, hwaccel)
         self._empty()
         _pools.add(self)
 
@@ -30,7 +33,7 @@ class ReaderPool:
         with self._lock:
             if len(self._idle) > 1:
                 self._idle.sort(key=lambda reader: reader.has_a_head_start(frame))
-            reader = self._idle.pop() if self._idle else Reader(self._file, self._index)
+            reader = self._idle.pop() if self._idle else self._new_reader()
             self._lent.append(reader)
         try:
             yield reader

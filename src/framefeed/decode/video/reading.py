@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import av
 import numpy as np
+from av.codec.hwaccel import HWAccel
 
 from framefeed.decode.files import File
 from framefeed.decode.video.cursor import Cursor, Spoiled
@@ -20,8 +21,8 @@ Deliver = Callable[[int, av.VideoFrame], None]
 class Reader:
     """A cursor, and the frames from it that later reads will want. One thread uses it at a time."""
 
-    def __init__(self, file: File, index: Index) -> None:
-        self._file = file
+    def __init__(self, file: File, index: Index, hwaccel: HWAccel | None) -> None:
+        self._file, self._hwaccel = file, hwaccel
         self._index = index  # less the keyframes that have proved false
         self._cursor: Cursor | None = None
         self._careful = False
@@ -54,7 +55,10 @@ class Reader:
             take(frame, kept.pop(frame))
         if not missing:
             return
-        runs = join(runs_by_gop(self._index, sorted(missing)))
+        runs = runs_by_gop(self._index, sorted(missing))
+        if later is not None:
+            runs[:-1] = [self._with_rest_of_gop(run, later) for run in runs[:-1]]
+        runs = join(runs)
         if later is None and not is_worth_threads(self._index, runs):
             threads = 1
         for run in runs:
@@ -82,10 +86,16 @@ class Reader:
 
     def _leads_on(self, run: Run, later: np.ndarray) -> bool:
         """Whether later reads want frames that are cheaper to reach from the end of `run`."""
-        starts = self._index.keyframes["frame"]
-        following = starts.searchsorted(run.frames[-1], "right")
-        gop_end = starts[following] if following < len(starts) else len(later)
-        return bool(later[run.frames[0] : gop_end + 1].any())
+        return bool(later[run.frames[0] : self._index.gop_end(run.frames[-1]) + 1].any())
+
+    def _with_rest_of_gop(self, run: Run, later: np.ndarray) -> Run:
+        """`run`, going on to what later reads want of its GOP, so that none has to come back."""
+        first = run.frames[-1] + 1
+        rest = first + np.flatnonzero(later[first : self._index.gop_end(run.frames[-1])])
+        if not len(rest):
+            return run
+        last = max(run.last, int(self._index.packet_of[rest].max()))
+        return Run(run.keyframe, last, run.frames + rest.tolist())
 
     def _decode(
         self,
@@ -104,7 +114,7 @@ class Reader:
             suits and (cursor.threads == threads or cursor.is_on_the_way(run))
         ):
             self._close_cursor()
-            cursor = self._cursor = Cursor(self._file, self._index, threads, careful)
+            cursor = self._cursor = Cursor(self._file, self._index, threads, careful, self._hwaccel)
         try:
             for frame, picture in cursor.decode(run, is_wanted, stay):
                 take(frame, picture)

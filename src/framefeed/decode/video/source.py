@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import av
 import numpy as np
+from av.codec.hwaccel import HWAccel
 
 from framefeed.ceilings import limits
 from framefeed.decode.files import File, FileLike
@@ -13,13 +14,14 @@ from framefeed.decode.video.cache import index_of
 from framefeed.decode.video.container import ffmpeg_errors
 from framefeed.decode.video.pictures import picture_of
 from framefeed.decode.video.pool import ReaderPool
+from framefeed.decode.video.reading import Deliver
 from framefeed.decode.video.schedule import Run, divide, is_worth_threads, runs_by_gop
 from framefeed.errors import MediaError
 from framefeed.picture import Header, Need, Orientation, Sink
 from framefeed.threads import parallel_map, thread_count
 
 Hdr = Literal["tonemap", "raw"]
-_UNSHARED = ("_outlook", "_readers")
+_UNSHARED = ("_outlook", "_pools")
 
 
 class _Outlook(threading.local):
@@ -54,47 +56,55 @@ class VideoSource:
         limits.check_frame(
             self.file.name, index.height, round(index.width * self.header.pixel_aspect)
         )
-        self._tonemap = hdr == "tonemap"
-        self._outlook = _Outlook()
-        self._readers = ReaderPool(self.file, index)
+        self.tonemap = hdr == "tonemap"
+        self._closed = False
+        self._start_afresh()
 
     def expect(self, later: np.ndarray) -> None:
         """Mark the frames that this thread will want after its next read, to decode them once."""
         self._outlook.later = later
 
     def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
-        if self._readers.closed:
+        codec, size = self.index.codec, (self.index.height, self.index.width)
+        self.decode(
+            frames,
+            lambda frame, picture: sink(frame, picture_of(picture, codec, size, self.tonemap)),
+        )
+
+    def decode(
+        self, frames: Sequence[int], deliver: Deliver, hwaccel: HWAccel | None = None
+    ) -> None:
+        """`read`, but with FFmpeg's own frames, which lie on a GPU if `hwaccel` puts them there."""
+        if self._closed:
             raise ValueError(f"{self.file.name} is closed")
         if not len(frames):
             return None
-        limits.check_request(len(frames))
-        index = self.index
-        if frames[-1] >= len(index.packet_of):
-            first = next(frame for frame in frames if frame >= len(index.packet_of))
-            cause = f"the file is cut short after {len(index.packet_of)} of {len(index)} frames"
-            raise MediaError(self.file.name, cause, int(first))
+        self._check_request(frames)
+        if hwaccel not in self._pools:
+            self._pools.setdefault(hwaccel, ReaderPool(self.file, self.index, hwaccel))
+        readers = self._pools[hwaccel]
 
-        def deliver(frame: int, picture: av.VideoFrame) -> None:
+        def check_and_deliver(frame: int, picture: av.VideoFrame) -> None:
             limits.check_frame(self.file.name, picture.height, picture.width)
-            sink(
-                frame, picture_of(picture, index.codec, (index.height, index.width), self._tonemap)
-            )
+            deliver(frame, picture)
 
         def read_share(frames: Sequence[int]) -> None:
-            with ffmpeg_errors(self.file.name), self._readers.lend(frames[0]) as reader:
-                reader.read(frames, later, thread_count(), deliver)
+            with ffmpeg_errors(self.file.name), readers.lend(frames[0]) as reader:
+                reader.read(frames, later, 1 if hwaccel else thread_count(), check_and_deliver)
 
         later = self._later(frames)
-        shares = self._shares(frames) if later is None else [frames]
+        shares = self._shares(frames) if later is None and not hwaccel else [frames]
         if len(shares) == 1:
             return read_share(frames)
         try:
             parallel_map(read_share, shares)
         finally:
-            self._readers.shrink(1)
+            readers.shrink(1)
 
     def close(self) -> None:
-        self._readers.close()
+        self._closed = True
+        for readers in list(self._pools.values()):
+            readers.close()
 
     def __enter__(self) -> Self:
         return self
@@ -107,8 +117,18 @@ class VideoSource:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._outlook = _Outlook()
-        self._readers = ReaderPool(self.file, self.index)
+        self._pools: dict[HWAccel | None, ReaderPool] = {}
+
+    def _check_request(self, frames: Sequence[int]) -> None:
+        limits.check_request(len(frames))
+        held = len(self.index.packet_of)
+        if frames[-1] >= held:
+            cause = f"the file is cut short after {held} of {len(self.index)} frames"
+            raise MediaError(self.file.name, cause, next(int(f) for f in frames if f >= held))
 
     def _later(self, frames: Sequence[int]) -> np.ndarray | None:
         """The frames that reads after this one will want: as announced, or else as it seems."""
