@@ -50,3 +50,26 @@ def test_only_what_dead_processes_left_is_removed(tmp_path):
         atomic.remove_abandoned(tmp_path)
     assert not abandoned.exists()
     assert (tmp_path / "live").exists()
+
+
+def test_a_folder_appears_only_when_whole_and_leaves_whole(tmp_path):
+    path = tmp_path / "fields"
+    with atomic.writing_folder(path) as folder:
+        (folder / "first").write_bytes(b"1")
+        assert not path.exists()
+    with pytest.raises(OSError, match="not empty"), atomic.writing_folder(path) as folder:
+        (folder / "second").write_bytes(b"2")
+    assert sorted(tmp_path.rglob("*")) == [path, path / "first"]
+    atomic.remove_folder(path)
+    assert not any(tmp_path.iterdir())
+
+
+def test_an_abandoned_folder_is_removed(tmp_path):
+    dying = (
+        "import os, sys; from framefeed import atomic\n"
+        "with atomic.writing_folder(sys.argv[1]) as folder: (folder / 'a').touch(); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", dying, tmp_path / "lost"], check=True)
+    assert len(list(tmp_path.rglob("*"))) == 2
+    atomic.remove_abandoned(tmp_path)
+    assert not any(tmp_path.iterdir())

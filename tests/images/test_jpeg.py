@@ -53,7 +53,7 @@ def test_reduced_rows_are_those_of_pillows_draft(structure, subsampling, shrink,
     draft.draft("RGB", (333 // reduction, 501 // reduction))
     picture = picture_of(open_image(data), Need(140, 401, 0, 333, shrink))
     assert picture.reduction == reduction
-    first, top, bottom = picture.origin[0], 140 // reduction, 401 // reduction + 1
+    first, top, bottom = picture.origin[0], 140 // reduction, -(-401 // reduction)
     assert np.array_equal(
         rgb_of(picture)[top - first : bottom - first], np.asarray(draft)[top:bottom]
     )

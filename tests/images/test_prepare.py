@@ -1,9 +1,6 @@
-import errno
-import io
 import itertools
-import os
 import pickle
-import signal
+import resource
 import subprocess
 import sys
 import threading
@@ -16,7 +13,6 @@ import pytest
 
 import framefeed as ff
 import framefeed.transforms as T
-from framefeed import atomic
 from framefeed.data import prepare as preparing
 from framefeed.data import transcode
 from tests.videos import numbered_frame, numbers_of, write_video
@@ -213,31 +209,32 @@ def test_bad_arguments_are_refused_before_anything_is_written(source, tmp_path):
 
 def test_a_url_and_a_pickled_task(source, tmp_path):
     tasks = pickle.loads(pickle.dumps(preparing.set_up(source.as_uri(), tmp_path / "out", 32)))
-    assert [preparing.prepare_video(task) for task in tasks * 2] == [True, True, False, False]
+    shares = []
+    written = [preparing.prepare_video(task, shares.append) for task in tasks * 2]
+    assert (written, sum(shares)) == ([True, True, False, False], pytest.approx(2))
     assert names_in(tmp_path / "out") == ["cat/a.mp4", "dog/deep/b.mp4"]
 
 
-@pytest.mark.parametrize("room", [0, 1000])
-def test_a_full_disk_stops_the_run_and_leaves_nothing(source, tmp_path, monkeypatch, room):
-    class Filling(io.FileIO):
-        def write(self, data):
-            if self.tell() + len(data) > room:
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            return super().write(data)
-
-    monkeypatch.setattr(atomic, "open", Filling, raising=False)
-    with pytest.raises(OSError, match=r"No space.*\.mp4"):
-        ff.prepare(source, tmp_path / "out", threads=1)
+@pytest.mark.parametrize("share", [0, 0.5, 0.95, 0.9999])
+def test_a_full_disk_stops_the_run_and_leaves_nothing(source, tmp_path, share):
+    room = int(share * ff.prepare(source, tmp_path / "roomy").written[0].stat().st_size)
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
+    try:
+        with pytest.raises(OSError, match=r"too large.*out/cat/a\.mp4"):
+            ff.prepare(source, tmp_path / "out", threads=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert names_in(tmp_path / "out") == []
 
 
 def test_an_interruption_stops_every_thread_in_mid_file(source, tmp_path, monkeypatch):
-    def endless(video, file, short_side, comment, after_frame):
+    def endless(video, path, short_side, comment, advance):
         both.wait(10)
         if threading.current_thread() is threading.main_thread():
             raise KeyboardInterrupt
         for _ in range(10_000):
-            after_frame()
+            advance(0)
             time.sleep(0.001)
         finished.append(video)
 
@@ -248,18 +245,43 @@ def test_an_interruption_stops_every_thread_in_mid_file(source, tmp_path, monkey
     assert (finished, names_in(tmp_path / "out")) == ([], [])
 
 
-def test_a_killed_run_leaves_nothing_that_looks_whole_and_resumes(source, tmp_path):
-    dying = (
-        "import os, sys; from framefeed.data.prepare import *\n"
-        "first, second = set_up(*sys.argv[1:], 320)\n"
-        "prepare_video(first); prepare_video(second, lambda: os.kill(os.getpid(), 9))"
-    )
-    ending = subprocess.run([sys.executable, "-c", dying, source, tmp_path / "out"])
-    assert ending.returncode == -signal.SIGKILL
-    whole, partial = names_in(tmp_path / "out")
-    assert (whole, partial.endswith(".partial")) == ("cat/a.mp4", True)
-    assert len(ff.prepare(source, tmp_path / "out").kept) == 1
-    assert names_in(tmp_path / "out") == ["cat/a.mp4", "dog/deep/b.mp4"]
+# Dies just before the n-th of the calls that make, open or rename a file, or that end a frame.
+DYING = """
+import itertools, os, signal, sys
+from framefeed.data.prepare import prepare_video, set_up
+
+def step(*_):
+    if next(steps) == last:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+source, root = sys.argv[1:]
+for last in itertools.count():
+    if child := os.fork():
+        if os.waitpid(child, 0)[1] == 0:
+            break
+        continue
+    steps, tasks = itertools.count(), set_up(source, f"{root}/{last}", 320)
+    sys.addaudithook(lambda event, _: event in ("open", "os.rename", "os.mkdir") and step())
+    for task in tasks:
+        prepare_video(task, step)
+    os._exit(0)
+"""
+
+
+def test_a_run_killed_at_any_step_leaves_nothing_that_looks_whole_and_resumes(tmp_path):
+    source = write_video(tmp_path / "raw/a.mp4", 5).parent
+    write_video(source / "b.mp4", 3)
+    subprocess.run([sys.executable, "-c", DYING, source, tmp_path / "runs"], check=True)
+    ff.prepare(source, tmp_path / "whole")
+    whole, endings = contents(tmp_path / "whole"), set()
+    for run in (tmp_path / "runs").iterdir():
+        left = contents(run)
+        visible = {name: data for name, data in left.items() if not name.startswith(".")}
+        assert visible.items() <= whole.items()
+        assert len(ff.prepare(source, run).kept) == len(visible)
+        assert contents(run) == whole
+        endings.add((len(visible), len(left)))
+    assert endings == {(0, 0), (0, 1), (1, 1), (1, 2), (2, 2)}
 
 
 def test_real_videos(media, tmp_path):

@@ -4,27 +4,24 @@ import hashlib
 import logging
 import os
 import posixpath
-import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import av
 import numpy as np
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from framefeed import atomic
 from framefeed.data import folders
+from framefeed.data.tasks import Advance, run_tasks
 from framefeed.data.transcode import transcode
 from framefeed.decode.files import File
 from framefeed.decode.stores import is_url
 from framefeed.decode.video.source import VideoSource
 from framefeed.errors import MediaError
-from framefeed.threads import parallel_map, thread_count
+from framefeed.threads import thread_count
 
 _MARK = "framefeed prepare "  # starts the comment of each file written
 _FAILURES_SHOWN = 20
@@ -55,6 +52,7 @@ def prepare(
     short_side: int = 320,
     threads: int | None = None,
     on_error: Literal["raise", "skip"] = "raise",
+    ray: bool = False,
 ) -> Prepared:
     """Copy the videos in a folder to `destination`, as MP4 files that give clips much faster.
 
@@ -63,13 +61,14 @@ def prepare(
     again does only what is missing or out of date.
 
     An unreadable video does not stop the rest. Its `MediaError` is raised at the end, or with
-    `on_error="skip"` only logged and returned.
+    `on_error="skip"` only logged and returned. With `ray`, the videos are spread over a Ray
+    cluster, whose machines must share both folders.
     """
     if on_error not in ("raise", "skip"):
         raise ValueError(f'on_error must be "raise" or "skip", not {on_error!r}')
     threads = thread_count(threads)
     tasks = set_up(source, destination, short_side)
-    outcomes = _run(tasks, threads)
+    outcomes = run_tasks(prepare_video, tasks, "Preparing", threads=threads, ray=ray)
     result = Prepared(
         [task.target for task, outcome in zip(tasks, outcomes, strict=True) if outcome is True],
         [task.target for task, outcome in zip(tasks, outcomes, strict=True) if outcome is False],
@@ -113,7 +112,7 @@ def set_up(
     ]
 
 
-def prepare_video(task: Task, after_frame: Callable[[], None] = lambda: None) -> bool:
+def prepare_video(task: Task, advance: Advance) -> bool:
     """Write the task's target, unless it is up to date. Return whether it was written."""
     recipe = f"{task.short_side} {task.source.stamp()}"
     comment = _MARK + hashlib.sha256(recipe.encode()).hexdigest()[:32]
@@ -124,45 +123,17 @@ def prepare_video(task: Task, after_frame: Callable[[], None] = lambda: None) ->
             return False
     with VideoSource(task.source) as video, atomic.writing(task.target) as file:
         try:
-            transcode(video, file, task.short_side, comment, after_frame)
+            # By name, since PyAV hides the cause when a file object fails to write.
+            transcode(video, file.name, task.short_side, comment, advance)
         except av.FFmpegError as error:
+            if isinstance(error, OSError):
+                raise OSError(error.errno, error.strerror) from None
             raise MediaError(task.source.name, f"it cannot be encoded as MP4 ({error})") from error
         with VideoSource(file) as copy:
             before, after = video.index.timestamps, copy.index.timestamps
         if len(before) != len(after) or not np.allclose(before, after, rtol=0, atol=1e-6):
             raise MediaError(task.source.name, "an MP4 file cannot hold its timestamps")
     return True
-
-
-def _run(tasks: Sequence[Task], threads: int) -> list[bool | MediaError]:
-    stopping = threading.Event()
-
-    def stop_if_asked() -> None:
-        if stopping.is_set():
-            raise CancelledError
-
-    def attempt(task: Task) -> bool | MediaError:
-        try:
-            return prepare_video(task, stop_if_asked)
-        except MediaError as error:
-            return MediaError(*error.args)  # with no traceback, which would hold frames
-        except CancelledError:
-            return False  # never seen, since what stopped the work is raised
-        except BaseException:
-            stopping.set()
-            raise
-        finally:
-            progress.advance(bar)
-
-    console = Console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    is_watched = console.is_terminal or console.is_jupyter
-    with Progress(*columns, console=console, disable=not is_watched) as progress:
-        bar = progress.add_task("Preparing", total=len(tasks))
-        try:
-            return parallel_map(attempt, tasks, threads)
-        finally:
-            stopping.set()
 
 
 def _check_apart(source: str, destination: Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import BinaryIO, cast
+from typing import cast
 
 import av
 import av.filter
@@ -33,13 +33,13 @@ _LIMITED_RANGE, _FULL_RANGE = 1, 2
 
 def transcode(
     source: VideoSource,
-    file: BinaryIO,
+    path: str,
     short_side: int,
     comment: str,
-    after_frame: Callable[[], None],
+    advance: Callable[[float], None],
 ) -> None:
-    """Write every frame of `source` to `file`, on this thread alone."""
-    with av.open(file, "w", format="mp4") as container, allow_threads(1):
+    """Write every frame of `source` to `path`, on this thread alone, and report each one's share."""
+    with av.open(f"file:{path}", "w", format="mp4") as container, allow_threads(1):
         container.metadata["comment"] = comment
         writer = _Writer(container, source.index, short_side)
         early: dict[int, Picture] = {}
@@ -48,7 +48,7 @@ def transcode(
             early[number] = picture
             while writer.count in early:
                 writer.write(early.pop(writer.count))
-                after_frame()
+                advance(1 / len(frames))
 
         frames = range(len(source.index))
         everything = Need(0, source.header.height, 0, source.header.width)
@@ -82,12 +82,11 @@ class _Writer:
             av.VideoStream,
             container.add_stream("libx264", Fraction(index.fps).limit_denominator(1001), _X264),
         )
-        stream.height, stream.width = scaled_size(index.height, index.width, short_side)
-        stream.time_base = stream.codec_context.time_base = self._time_base
-        stream.codec_context.thread_count = 1
-        stream.codec_context.sample_aspect_ratio = Fraction(index.pixel_aspect).limit_denominator(
-            1 << 12
-        )
+        encoder = stream.codec_context
+        encoder.height, encoder.width = scaled_size(index.height, index.width, short_side)
+        stream.time_base = encoder.time_base = self._time_base
+        encoder.thread_count = 1
+        encoder.sample_aspect_ratio = Fraction(index.pixel_aspect).limit_denominator(1 << 12)
         if any(index.orientation):
             stream.set_display_matrix(_display_matrix(index.orientation))
         self._scaler: tuple[object, av.filter.Graph] | None = None

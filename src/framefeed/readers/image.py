@@ -6,7 +6,7 @@ from framefeed.arrays import Output
 from framefeed.decode.files import FileLike
 from framefeed.decode.image import open_image
 from framefeed.draws import Draws, resolve_seed
-from framefeed.execute import evaluate
+from framefeed.execute import Decoder, Device, evaluate_on, output_on, resolve_device
 from framefeed.plan.plan import Plan
 from framefeed.transforms.base import AnyTransform, plan_pixels
 
@@ -16,14 +16,19 @@ def read_image(
     transform: AnyTransform | None = None,
     *,
     seed: int | None = None,
-    output: Output = "numpy",
+    output: Output | None = None,
     layout: str | None = None,
     orient: bool = True,
+    device: Device = None,
+    decoder: Decoder = "cpu",
 ) -> Any:
     """An image as uint8 RGB, or what `transform` makes of that, decoding only what it needs.
 
     `file` is a path, URL, bytes or file object. EXIF orientation applies unless `orient` is off.
+    The result is a NumPy array unless `output` says otherwise; on a GPU `device`, it is a tensor.
     """
+    gpu = resolve_device(device, decoder)
+    output = output_on(gpu, output)
     plan = Plan.of(open_image(file, orient=orient), None, output, layout)
     draws = Draws(resolve_seed(seed, output) if transform else 0)
-    return evaluate(plan_pixels(transform, plan, draws))
+    return evaluate_on(gpu, plan_pixels(transform, plan, draws))

@@ -22,7 +22,7 @@ _MOST_PIXELS_PER_BYTE = 2048
 
 
 class Jpeg:
-    __slots__ = ("_data", "_layout", "_name", "header")
+    __slots__ = ("data", "header", "layout", "name")
 
     def __init__(self, name: str, data: bytes, layout: markers.Layout, orient: bool) -> None:
         limits.check_frame(name, layout.height, layout.width)
@@ -30,9 +30,9 @@ class Jpeg:
             raise MediaError(name, "the JPEG is cut short")
         orientation = exif.orientation(layout.exif) if orient and layout.exif else exif.UPRIGHT
         self.header = Header(None, layout.height, layout.width, orientation=orientation)
-        self._name = name
-        self._data = data
-        self._layout = layout
+        self.name = name
+        self.data = data
+        self.layout = layout
 
     def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
         picture = self._decode(need)
@@ -42,16 +42,16 @@ class Jpeg:
 
         from framefeed.decode.image.pillow import PillowImage
 
-        PillowImage(self._name, self._data, orient=False).read(frames, need, sink)
+        PillowImage(self.name, self.data, orient=False).read(frames, need, sink)
 
     def _decode(self, need: Need) -> Picture | None:
         """None if simplejpeg refuses the file for an oddity that may be harmless."""
-        layout = self._layout
+        layout = self.layout
         reduction = reduction_for(need)
         # Chroma is interpolated from the next row, and reduced rows lie across the need's edges.
         margin = 2 * reduction - 1
         data, top, bottom = markers.keep_rows(
-            self._data, layout, max(need.top - margin, 0), need.bottom + margin
+            self.data, layout, max(need.top - margin, 0), need.bottom + margin
         )
         height, width = -((top - bottom) // reduction), -(-layout.width // reduction)
         pixels = np.empty((height, width, layout.components), np.uint8)
@@ -71,9 +71,9 @@ class Jpeg:
 
     def _raise_if_damaged(self, complaint: str) -> None:
         if _CUT in complaint:
-            raise MediaError(self._name, "the JPEG is cut short") from None
+            raise MediaError(self.name, "the JPEG is cut short") from None
         if any(sign in complaint for sign in _DAMAGED):
-            raise MediaError(self._name, f"the JPEG is damaged ({complaint})") from None
+            raise MediaError(self.name, f"the JPEG is damaged ({complaint})") from None
 
 
 def reduction_for(need: Need) -> int:
