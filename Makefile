@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PEERS ?= .venv-bench
 OLDEST ?= .venv-oldest
 
-.PHONY: test-oldest bench demo test lint
+.PHONY: fuzz test-oldest bench demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/framefeed demo $(if $(DATA),"$(DATA)")
@@ -14,6 +14,9 @@ test: lint
 
 test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/pytest -q $(TESTS)
+
+fuzz: $(VENV)/.installed-test
+	$(BIN)/python -m tests.fuzz
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .
