@@ -122,13 +122,7 @@ def prepare_video(task: Task, advance: Advance) -> bool:
         if _comment_of(task.target) == comment:
             return False
     with VideoSource(task.source) as video, atomic.writing(task.target) as file:
-        try:
-            # By name, since PyAV hides the cause when a file object fails to write.
-            transcode(video, file.name, task.short_side, comment, advance)
-        except av.FFmpegError as error:
-            if isinstance(error, OSError):
-                raise OSError(error.errno, error.strerror) from None
-            raise MediaError(task.source.name, f"it cannot be encoded as MP4 ({error})") from error
+        transcode(video, file.name, task.short_side, comment, advance)
         with VideoSource(file) as copy:
             before, after = video.index.timestamps, copy.index.timestamps
         if len(before) != len(after) or not np.allclose(before, after, rtol=0, atol=1e-6):

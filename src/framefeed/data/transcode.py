@@ -1,6 +1,7 @@
 """Encoding a video as an MP4 file in which any frame is cheap to reach."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from typing import cast
 
@@ -11,6 +12,7 @@ from av.video.frame import PictureType
 
 from framefeed.decode.video.index import Index
 from framefeed.decode.video.source import VideoSource
+from framefeed.errors import MediaError
 from framefeed.picture import Encoding, Need, Orientation, Picture
 from framefeed.threads import allow_threads
 
@@ -39,7 +41,9 @@ def transcode(
     advance: Callable[[float], None],
 ) -> None:
     """Write every frame of `source` to `path`, on this thread alone, and report each one's share."""
-    with av.open(f"file:{path}", "w", format="mp4") as container, allow_threads(1):
+    name = source.file.name
+    # By path, since PyAV hides the cause when a file object fails to write.
+    with _writing_errors(name), av.open(f"file:{path}", "w", "mp4") as container, allow_threads(1):
         container.metadata["comment"] = comment
         writer = _Writer(container, source.index, short_side)
         early: dict[int, Picture] = {}
@@ -47,7 +51,8 @@ def transcode(
         def sink(number: int, picture: Picture) -> None:
             early[number] = picture
             while writer.count in early:
-                writer.write(early.pop(writer.count))
+                with _writing_errors(name):  # or `source` would take them for its own
+                    writer.write(early.pop(writer.count))
                 advance(1 / len(frames))
 
         frames = range(len(source.index))
@@ -55,6 +60,17 @@ def transcode(
         for start in frames[::_FRAMES_PER_READ]:
             source.read(frames[start : start + _FRAMES_PER_READ], everything, sink)
         writer.finish()
+
+
+@contextmanager
+def _writing_errors(name: str) -> Iterator[None]:
+    """A full disk is a plain `OSError`, which stops the other videos too."""
+    try:
+        yield
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):
+            raise OSError(error.errno, error.strerror) from None
+        raise MediaError(name, f"it cannot be encoded as MP4 ({error.strerror})") from error
 
 
 def scaled_size(height: int, width: int, short_side: int) -> tuple[int, int]:
