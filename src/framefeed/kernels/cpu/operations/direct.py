@@ -1,0 +1,125 @@
+"""Stages too simple to need the fused kernel: crops, flips, borders and one scale for each channel.
+
+Such work runs at the speed of memory, so a trip through float32 scratch would be most of its cost.
+"""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+
+from framefeed.kernels.cpu.operations import runs
+from framefeed.plan.color import Affine, Clamp, ColorStep, Floor, simplify
+from framefeed.plan.nodes import Padding, Stage
+from framefeed.plan.operations import ROUND_DOWN
+
+_TYPES = np.dtype(np.uint8), np.dtype(np.float32)
+
+# Up to so many values, moving and then recolouring beats setting up the fused kernel.
+_FEW_VALUES = 1 << 16
+
+Recolor = Callable[[np.ndarray, np.ndarray], object]
+
+
+def write_directly(stage: Stage, source: np.ndarray, target: np.ndarray) -> bool:
+    """Fill `target` from the same frames of the stage's whole input, if the stage is so simple.
+
+    Both arrays are viewed as (T, C, H, W).
+    """
+    _, _, views, color, border, transpose, channels, _ = stage
+    rows, columns = views[0]
+    if rows.filter or columns.filter or transpose or len(views) > 1:
+        return False
+    if columns.count < runs.SHORTEST or channels != source.shape[1] or source.dtype not in _TYPES:
+        return False
+    packed, was_packed = _is_packed(target), _is_packed(source)
+    if packed is None or was_packed is None or (columns.mirrored and packed != was_packed):
+        return False
+    unmoved = not (border or columns.mirrored or packed != was_packed)
+
+    recolor = None
+    if color or source.dtype != target.dtype:
+        if not unmoved and target.size > _FEW_VALUES:
+            return False
+        recolor = _recoloring(color, channels, source.dtype, target.dtype)
+        if recolor is None or (border and border.skipped_steps):
+            return False
+    if border and source.itemsize == 1 and any(level % 1 for level in border.fill):
+        return False
+
+    top, left = rows.start, columns.start
+    source = source[:, :, top : top + rows.count, left : left + columns.count]
+    source = source[:, :, ::-1] if rows.mirrored else source
+    if not (recolor and unmoved):
+        moved = np.empty_like(target, source.dtype) if recolor else target
+        inside = _fill_border(moved, border) if border else moved
+        if columns.mirrored or packed != was_packed:
+            runs.rearrange(source, inside)
+        else:
+            inside[...] = source
+        source = moved
+    if recolor:
+        recolor(source, target)
+    return True
+
+
+def _is_packed(pixels: np.ndarray) -> bool | None:
+    """True for rows of RGB triples, False for rows of one channel, and None for anything else."""
+    _, channel, _, column = pixels.strides
+    item = pixels.itemsize
+    if column == item:
+        return False
+    return True if (channel, column, pixels.shape[1]) == (item, 3 * item, 3) else None
+
+
+def _fill_border(pixels: np.ndarray, border: Padding) -> np.ndarray:
+    """Paint a border, and return the view of what lies inside it."""
+    top, bottom, left, right, fill, _ = border
+    _, _, height, width = pixels.shape
+    rows, columns = slice(top, height - bottom), slice(left, width - right)
+    color = fill[0] if len(set(fill)) == 1 else np.reshape(fill, (-1, 1, 1))
+    if pixels.size <= _FEW_VALUES:
+        pixels[...] = color
+    else:
+        pixels[:, :, :top] = pixels[:, :, rows.stop :] = color
+        pixels[:, :, rows, :left] = pixels[:, :, rows, columns.stop :] = color
+    return pixels[:, :, rows, columns]
+
+
+@lru_cache(256)
+def _recoloring(
+    color: tuple[ColorStep, ...], channels: int, given: np.dtype, wanted: np.dtype
+) -> Recolor | None:
+    """A function for these steps, if they keep each channel to itself in one of the usual ways."""
+    steps = simplify(color)
+    numbers: tuple[float, ...] | None = (1.0, 0.0) * channels
+    if steps and isinstance(steps[0], Affine):
+        numbers, steps = _scales_and_offsets(steps[0], channels), steps[1:]
+    if numbers is None or wanted not in _TYPES:
+        return None
+    scale = partial(runs.scale, np.array(numbers, np.float32))
+    in_bytes = given == wanted == np.uint8
+    match steps:
+        case () if in_bytes and numbers == (-1, 255) * channels:
+            return np.invert
+        case (Clamp(0, 255), Floor(2 | 4 | 8 | 16 | 32 | 64 | 128 | 256 as unit)) if (
+            in_bytes and numbers == (1, -ROUND_DOWN) * channels
+        ):
+            mask = np.uint8(256 - unit)
+            return lambda source, target: np.bitwise_and(source, mask, target)
+        case (Floor(1), Clamp(0, 255)) if wanted == np.uint8:
+            return partial(scale, 0.0, 255.0, 0.0)
+        case (Clamp(low, high),):
+            return partial(scale, low, high, 0.5)
+        case ():
+            return partial(scale, -math.inf, math.inf, 0.5)
+    return None
+
+
+def _scales_and_offsets(step: Affine, channels: int) -> tuple[float, ...] | None:
+    """A pair of numbers for each channel, unless the step mixes them."""
+    if len(step.rows) != channels:
+        return None
+    numbers = tuple(row[at] for own, row in enumerate(step.rows) for at in (own, -1))
+    return numbers if step == Affine.scaling(numbers[::2], numbers[1::2]) else None

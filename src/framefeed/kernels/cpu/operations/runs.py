@@ -1,0 +1,136 @@
+"""Kernels that go straight from the rows of one (T, C, H, W) array to those of another.
+
+Rows hold one channel, or are packed: they hold three in turn. The last vector of a row overlaps
+the one before it, so rows are at least `SHORTEST` pixels long.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+
+from framefeed.kernels.cpu import simd
+from framefeed.kernels.jit import inline, kernel
+
+SHORTEST = _STEP = 16
+_TRIPLES = 3 * _STEP
+
+_mirror = simd.shuffler(range(_STEP)[::-1])
+_mirror_triples = simd.shuffler([_TRIPLES - 3 - at + 2 * (at % 3) for at in range(_TRIPLES)])
+_first, _second, _third = (simd.shuffler(range(at, _TRIPLES, 3)) for at in range(3))
+_join = simd.shuffler(range(2 * _STEP))
+_weave = simd.shuffler([at % 3 * _STEP + at // 3 for at in range(_TRIPLES)])
+
+
+def rearrange(source: np.ndarray, target: np.ndarray) -> None:
+    """Pack or unpack the channels, or mirror the columns if both arrays store them alike."""
+    _compiled(_rearrange, source.dtype, target.dtype)(source, target)
+
+
+def scale(
+    numbers: np.ndarray,
+    low: float,
+    high: float,
+    rounding: float,
+    source: np.ndarray,
+    target: np.ndarray,
+) -> None:
+    """Scale, offset and clamp each channel. A uint8 result is cut off after adding `rounding`."""
+    _compiled(_scale, source.dtype, target.dtype)(source, target, numbers, low, high, rounding)
+
+
+@cache
+def _compiled(function: Any, source: np.dtype, target: np.dtype) -> Callable[..., None]:
+    arrays = [types.Array(numba.from_dtype(dtype), 4, "A") for dtype in (source, target)]
+    numbers = [types.float32[::1], *[types.float32] * 3] if function is _scale else []
+    return kernel(*arrays, *numbers)(function)
+
+
+@inline
+def _start(address: int, strides: tuple[int, ...], frame: int, channel: int, y: int) -> int:
+    return address + frame * strides[0] + channel * strides[1] + y * strides[2]
+
+
+def _rearrange(source: np.ndarray, target: np.ndarray) -> None:
+    frames, channels, height, width = target.shape
+    was_packed, packed = source.strides[3] > source.itemsize, target.strides[3] > target.itemsize
+    given, wanted = np.int64(source.ctypes.data), np.int64(target.ctypes.data)
+    item = source.dtype.type
+    given_plane, wanted_plane = source.strides[1], target.strides[1]
+    for frame in range(frames):
+        for channel in range(1 if was_packed or packed else channels):
+            for y in range(height):
+                start = _start(given, source.strides, frame, channel, y)
+                end = _start(wanted, target.strides, frame, channel, y)
+                row, result = simd.pointer(start, item), simd.pointer(end, item)
+                if was_packed and packed:
+                    for step in range(0, width, _STEP):
+                        x = min(step, width - _STEP)
+                        pixels = simd.load(row, 3 * (width - _STEP - x), _TRIPLES)
+                        simd.store(result, 3 * x, _mirror_triples(pixels, pixels))
+                elif was_packed:
+                    second = simd.pointer(end + wanted_plane, item)
+                    third = simd.pointer(end + 2 * wanted_plane, item)
+                    for step in range(0, width, _STEP):
+                        x = min(step, width - _STEP)
+                        pixels = simd.load(row, 3 * x, _TRIPLES)
+                        simd.store(result, x, _first(pixels, pixels))
+                        simd.store(second, x, _second(pixels, pixels))
+                        simd.store(third, x, _third(pixels, pixels))
+                elif packed:
+                    second = simd.pointer(start + given_plane, item)
+                    third = simd.pointer(start + 2 * given_plane, item)
+                    for step in range(0, width, _STEP):
+                        x = min(step, width - _STEP)
+                        front = _join(simd.load(row, x, _STEP), simd.load(second, x, _STEP))
+                        back = simd.load(third, x, _STEP)
+                        simd.store(result, 3 * x, _weave(front, _join(back, back)))
+                else:
+                    for step in range(0, width, _STEP):
+                        x = min(step, width - _STEP)
+                        values = simd.load(row, width - _STEP - x, _STEP)
+                        simd.store(result, x, _mirror(values, values))
+
+
+def _scale(
+    source: np.ndarray,
+    target: np.ndarray,
+    numbers: np.ndarray,
+    low: float,
+    high: float,
+    rounding: float,
+) -> None:
+    frames, channels, height, width = target.shape
+    packed = target.strides[3] > target.itemsize
+    given, wanted = np.int64(source.ctypes.data), np.int64(target.ctypes.data)
+    # Each lane's numbers, for as many values as make both whole vectors and whole pixels.
+    lanes = np.empty((2, _TRIPLES), np.float32)
+    scales, offsets = simd.advance(lanes, 0), simd.advance(lanes, _TRIPLES)
+    vectors = 3 if packed else 1
+    for frame in range(frames):
+        for channel in range(1 if packed else channels):
+            for lane in range(_TRIPLES):
+                own = lane % 3 if packed else channel
+                scales[lane], offsets[lane] = numbers[2 * own], numbers[2 * own + 1]
+            for y in range(height):
+                row = simd.pointer(
+                    _start(given, source.strides, frame, channel, y), source.dtype.type
+                )
+                end = _start(wanted, target.strides, frame, channel, y)
+                for vector in range(vectors):
+                    factor = simd.load(scales, vector * _STEP, _STEP)
+                    offset = simd.load(offsets, vector * _STEP, _STEP)
+                    for step in range(0, width, _STEP):
+                        at = min(step, width - _STEP) * vectors + vector * _STEP
+                        values = simd.cast(simd.load(row, at, _STEP), np.float32) * factor + offset
+                        values = simd.minimum(high, simd.maximum(low, values))  # NaN stays NaN.
+                        if target.itemsize == 1:
+                            values = simd.minimum(simd.maximum(values + rounding, 0), 255)
+                            levels = simd.cast(simd.cast(values, np.int32), np.uint8)
+                            simd.store(simd.pointer(end, np.uint8), at, levels)
+                        else:
+                            simd.store(simd.pointer(end, np.float32), at, values)
+    simd.keep_alive(lanes)
