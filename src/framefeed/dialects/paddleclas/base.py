@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from framefeed.execute.devices import resolve_device
-
 from framefeed import arrays
+from framefeed.dialects.names import translate
 from framefeed.draws import Draws
 from framefeed.readers.apply import apply
-from framefeed.transforms import arguments, structure
+from framefeed.transforms import structure
 from framefeed.transforms.base import AnyTransform, Transform
 
 # DALI's "mixed" decodes on the host and ends on the GPU.
@@ -19,10 +18,10 @@ class Operator(Transform):
     """A PaddleClas operator. In a reader or a dataset, it runs on their device, not its own."""
 
     def __init__(self, device: str) -> None:
-        self.device = arguments.choice(device, "device", _DEVICES)
-        resolve_device(_DEVICES[device])
+        self.gpu = translate(device, "device", _DEVICES)
+        self.device = device
 
-    def __call__(self, data: Any, *, seed: int | None = None, layout: str | None = None) -> Any:
+    def __call__(self, data: Any, *, seed: int | None = None, layout: str | None = None) -> Any:  # type: ignore[override]
         """Transform an image, an encoded file, or a dict with an "image".
 
         A list, or an array with four axes, is a batch: each image gets a draw of its own.
@@ -36,9 +35,8 @@ class Operator(Transform):
         return results if batch else results[0]
 
     def run(self, items: list[Any], seed: int | None, layout: str | None, stacked: bool) -> Any:
-        device = _DEVICES[self.device]
         collate: Any = "stack" if stacked else "list"
-        return apply(self, items, seed=seed, device=device, layout=layout, collate=collate)
+        return apply(self, items, seed=seed, device=self.gpu, layout=layout, collate=collate)
 
 
 class Compose(Operator):

@@ -24,7 +24,7 @@ class DecodeImage(Operator):
         device: str = "cpu",
     ) -> None:
         super().__init__(device)
-        self.output_type = arguments.choice(dali_name(output_type), "output_type", ("rgb", "bgr"))
+        self.output_type = arguments.one_of(dali_name(output_type), "output_type", ("rgb", "bgr"))
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
         return transforms.ToBGR().extend(plan, draws) if self.output_type == "bgr" else plan

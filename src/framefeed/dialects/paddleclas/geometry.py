@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from framefeed import transforms
+from framefeed.dialects.names import translate
 from framefeed.dialects.paddleclas.base import Operator
 from framefeed.draws import Draws
 from framefeed.plan.plan import Plan
@@ -39,15 +40,13 @@ class CropImage(Operator):
         super().__init__(device)
         self.crop = _window(crop, crop_h, crop_w)
         self.crop_pos_x, self.crop_pos_y, self.fill_values = crop_pos_x, crop_pos_y, fill_values
-        self.rounding = arguments.choice(rounding, "rounding", _ROUNDINGS)
-        self.out_of_bounds_policy = arguments.choice(
-            out_of_bounds_policy, "out_of_bounds_policy", _POLICIES
-        )
+        self.rounding = rounding
+        self.out_of_bounds_policy = out_of_bounds_policy
         self._crop = transforms.Crop(
             self.crop,
             (crop_pos_y, crop_pos_x),
-            rounding=_ROUNDINGS[rounding],
-            out_of_bounds=_POLICIES[out_of_bounds_policy],
+            rounding=translate(rounding, "rounding", _ROUNDINGS),
+            out_of_bounds=translate(out_of_bounds_policy, "out_of_bounds_policy", _POLICIES),
             fill=fill_values,
         )
 

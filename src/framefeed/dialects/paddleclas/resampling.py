@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from framefeed.dialects.names import translate
 from framefeed.dialects.paddleclas.base import Operator, dali_name
 from framefeed.dialects.paddleclas.color import DecodeImage
 from framefeed.draws import Draws
@@ -58,7 +59,7 @@ class ResizeImage(Operator):
                 raise ValueError("resize_shorter and resize_longer take no mode")
             size, mode = side, "not_smaller" if resize_shorter else "not_larger"
         self.size = _sides((resize_y, resize_x) if size is None else size, "size")
-        self.mode = arguments.choice(mode, "mode", _MODES)
+        self.mode = arguments.one_of(mode, "mode", _MODES)
         self.max_size = None if max_size is None else _sides(max_size, "max_size")
         self.interp_type = _filter_of(interp_type)
         self.antialias = bool(antialias)
@@ -246,4 +247,4 @@ def _sides(value: Any, name: str) -> tuple[float, float]:
 def _filter_of(interp_type: Any) -> Filter:
     if isinstance(interp_type, Filter):
         return interp_type
-    return _FILTERS[arguments.choice(dali_name(interp_type), "interpolation", _FILTERS)]
+    return translate(dali_name(interp_type), "interpolation", _FILTERS)
