@@ -1,11 +1,12 @@
 """`optical_flow`: callers' arrays in, and arrays of the same kind out."""
 
-from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from framefeed import arrays
-from framefeed.arrays import Array
+from framefeed.arrays import Array, Output
 from framefeed.dtypes import Dtype
 from framefeed.flow.fields import host_float32
 from framefeed.flow.operation import (
@@ -75,8 +76,33 @@ def optical_flow(
             if not several:
                 raise
             raise ValueError(f"clip {number} of the list: {error}") from None
-    results = parallel_map(lambda task: task(), tasks, threads)
+    _run(operation, tasks, threads)
+    results = [arrays.export(task.flow, Dtype.FLOAT32, task.library) for task in tasks]
     return results if several else results[0]
+
+
+class _Task(NamedTuple):
+    source: Array
+    target: Array  # `flow`, with the axes (T, C, H, W)
+    hints: Field | None
+    flow: Array
+    library: Output
+
+
+def _run(operation: DenseFlow, tasks: list[_Task], threads: int | None) -> None:
+    def run(task: _Task) -> None:
+        operation.run(task.source, task.target, task.hints)
+
+    on_cpu, together = [], []
+    for task in tasks:
+        if isinstance(task.source, np.ndarray):
+            on_cpu.append(task)
+        elif task.hints:
+            run(task)
+        else:
+            together.append(task)
+    operation.run_each([task.source for task in together], [task.target for task in together])
+    parallel_map(run, on_cpu, threads)
 
 
 def _one_each(hints: Any, clips: Any) -> list[Array | None]:
@@ -93,8 +119,8 @@ def _one_each(hints: Any, clips: Any) -> list[Array | None]:
 
 def _prepare(
     operation: DenseFlow, clip: Array, hints: Array | None, hint_grid: int, layout: str | None
-) -> Callable[[], Array]:
-    """Check one clip, and return the task that computes its flow."""
+) -> _Task:
+    """Check one clip, and make room for its flow."""
     library = arrays.library_of(clip)
     if library is None:
         raise TypeError(f"expected an array or tensor of frames, not {type(clip).__name__}")
@@ -103,20 +129,18 @@ def _prepare(
     frame_layout = flow_layout.replace("c", "") if without_channels else flow_layout
     operation.check_frames(tuple(clip.shape), _dtype_name(clip.dtype), frame_layout)
     source = arrays.as_tchw(arrays.stored_pixels(clip, library)[0], frame_layout)
+    kernels = kernels_for(source)
 
     guide = None
     if hints is not None:
         level = HINT_GRID_LEVELS[hint_grid]
         _check_hints(hints, _flow_shape(source, level, flow_layout), hint_grid)
-        guide = Field(arrays.as_tchw(host_float32(hints), flow_layout), level, unit=0)
+        if isinstance(source, np.ndarray) or arrays.library_of(hints) != "torch":
+            hints = host_float32(hints)
+        guide = Field(kernels.adopt(arrays.as_tchw(hints, flow_layout), source), level, unit=0)
 
-    def compute() -> Array:
-        shape = _flow_shape(source, GRID_LEVELS[operation.grid], flow_layout)
-        flow = kernels_for(source).empty(shape, source)
-        operation.run(source, arrays.as_tchw(flow, flow_layout), guide)
-        return arrays.export(flow, Dtype.FLOAT32, library)
-
-    return compute
+    flow = kernels.empty(_flow_shape(source, GRID_LEVELS[operation.grid], flow_layout), source)
+    return _Task(source, arrays.as_tchw(flow, flow_layout), guide, flow, library)
 
 
 def _flow_shape(source: Array, level: int, layout: str) -> tuple[int, ...]:

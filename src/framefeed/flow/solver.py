@@ -72,7 +72,9 @@ class Solver:
             for reach in effort.reaches:
                 vectors = self.kernels.search(*images, vectors, reach, effort.steps)
             flow = self.kernels.blend(*images, vectors)
-            self.kernels.refine(*images, flow, effort.passes, effort.sweeps, effort.smoothness)
+            flow = self.kernels.refine(
+                *images, flow, effort.passes, effort.sweeps, effort.smoothness
+            )
             coarser = [Field(flow, level, level)]
         return coarser[0]
 

@@ -1,5 +1,7 @@
 """The steps of optical flow on NumPy arrays. `framefeed.flow.solver` puts them in order."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from framefeed import memory
@@ -11,6 +13,7 @@ from framefeed.kernels.cpu.flow.variational import refine
 from framefeed.threads import thread_count
 
 __all__ = [
+    "adopt",
     "batch_size",
     "blend",
     "empty",
@@ -21,10 +24,16 @@ __all__ = [
     "refine",
     "sample",
     "search",
+    "working_on",
 ]
 
 # Small frames go through each step together, which saves calls, while the cache holds them.
 _BATCH_PIXELS = 1 << 18
+
+
+def working_on(frames: np.ndarray) -> nullcontext[None]:
+    """The context in which to call the steps."""
+    return nullcontext()
 
 
 def batch_size(count: int, pixels: int) -> int:
@@ -40,3 +49,8 @@ def empty(shape: tuple[int, ...], like: np.ndarray) -> np.ndarray:
 def empty_images(count: int, height: int, width: int, like: np.ndarray) -> np.ndarray:
     """Memory for one level of a pyramid."""
     return empty_planes(count, 1, height, width)
+
+
+def adopt(field: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """A float32 field as `sample` reads it, which is with any strides."""
+    return field

@@ -49,10 +49,11 @@ def refine(
     passes: int,
     sweeps: int,
     smoothness: float,
-) -> None:
-    """Refine in place a field that `blend` made."""
+) -> np.ndarray:
+    """A better field than `flow`, which `blend` made and whose memory it takes."""
     work = empty_planes(1, len(_WORKSPACE), *first.shape[2:])
     _refine(first, second, flow, passes, sweeps, smoothness, work)
+    return flow
 
 
 @kernel(Planes, Planes, Planes, int64, int64, float32, Planes)
