@@ -180,6 +180,14 @@ def test_in_torchs_dataloader(photos, videos, method):
         assert numbers_of(batch["video"].permute(0, 2, 3, 4, 1)) == batch["frame_indices"].tolist()
 
 
+def test_a_photo_that_a_batch_holds_twice_gets_two_draws(photos):
+    dataset = ff.ImageDataset(photos, AUGMENT, output="torch")
+    torch.manual_seed(0)
+    (batch,) = DataLoader(dataset, batch_sampler=[[*range(20), 3, 3]])
+    assert batch["index"].tolist() == [*range(20), 3, 3]
+    assert len({image.numpy().tobytes() for image in batch["image"]}) == 22
+
+
 def test_torchs_dataloader_fetches_whole_batches(videos):
     dataset = ff.VideoDataset(videos, ff.Windows(8, stride=4), output="torch")
     for theirs, ours in zip(DataLoader(dataset, 5), ff.Loader(dataset, 5), strict=True):

@@ -63,6 +63,26 @@ def test_in_training_stand_ins_keep_the_ranks_in_step(spoiled_photos, size):
     assert ranks(threads=3) == [first, second]
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_bad_photo_spoils_none_that_were_loaded_with_it(tmp_path, photos, threads):
+    paths = sorted(photos.glob("*/*"))
+    (tmp_path / "cut.jpg").write_bytes(paths[0].read_bytes()[:-150])  # Only decoding it fails.
+    bad = {70: tmp_path / "cut.jpg", 71: tmp_path / "absent.jpg", 200: tmp_path / "cut.jpg"}
+    data = ff.ImageDataset([bad.get(index, paths[index % 23]) for index in range(300)])
+    loader = ff.Loader(data, 64, threads=threads, on_error="skip")
+    batches = list(loader)
+    assert indices_of(batches) == [index for index in range(300) if index not in bad]
+    assert all(numbers_of(batch["image"]) == list(batch["index"] % 23) for batch in batches)
+    assert [failure.sample for failure in loader.failures] == list(bad)
+
+
+def test_an_error_that_does_not_recur_still_reaches_the_loop():
+    once = {150}
+    data = Flaky(400, lambda index: index in once and once.pop())
+    with pytest.raises(OSError, match="no item 150"):
+        list(ff.Loader(data, 64, threads=1))
+
+
 def test_damage_spoils_only_its_own_windows_at_any_batch_size(tmp_path):
     path = write_video(tmp_path / "cut.mp4", 60, container_options={"movflags": "faststart"})
     os.truncate(path, path.stat().st_size * 2 // 3)

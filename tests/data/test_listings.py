@@ -119,6 +119,13 @@ class TestLists:
             ("/x/y", {"label": 0.5}),
         ]
 
+    def test_an_accent_is_the_same_however_it_is_stored(self, table, tmp_path):
+        rows = table("a.mp4 e\u0301te\u0301\nb.mp4 \xe9t\xe9\nc.mp4 fall")
+        assert [values["label"] for _, values in rows] == [1, 1, 0]
+        touch(tmp_path, "e\u0301te\u0301/a.mp4", "fall/b.mp4")
+        assert read_listing(tmp_path, "video").classes == ["fall", "\xe9t\xe9"]
+        assert [values["label"] for _, values in rows_of(tmp_path)] == [1, 0]
+
     def test_root_replaces_the_folder_of_the_list(self, table):
         rows = table("a.mp4 1\n/b.mp4 1\nmemory://c.mp4 1", root="memory://clips/")
         assert [name for name, _ in rows] == ["memory://clips/a.mp4", "/b.mp4", "memory://c.mp4"]
@@ -130,6 +137,7 @@ class TestLists:
             ("a.mp4 1\nb.mp4 2\nc.mp4 l\n", "line 3: the label 'l' is not a number"),
             ("a.mp4 hop\nb.mp4 Run\nc.mp4 run\n", "line 2: the label 'Run' is spelled almost"),
             ("a.mp4 1\nb.mp4 300 2\n", "line 2: expected one label"),
+            ("a.mp4 hop\nb.mp4 hop\0\n", "line 2: the label .* holds a control character"),
             ("a.mp4,0,10,run\n", "line 1: expected one label"),
         ],
     )
@@ -328,7 +336,8 @@ def test_no_cell_runs_code(table, tmp_path):
     assert os.listdir(tmp_path) == ["list.csv"]
 
 
-@given(st.lists(st.text(st.characters())))
-def test_packed_texts_come_back(texts):
+@given(st.lists(st.text(st.characters())), st.sampled_from([0, 4095]))
+def test_packed_texts_come_back(texts, padding):
+    texts = ["plain"] * padding + texts
     packed = Texts(texts)
     assert list(packed) == [packed[row] for row in range(len(packed))] == texts

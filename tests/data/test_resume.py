@@ -1,6 +1,7 @@
 import json
 import pickle
 from itertools import islice
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -95,18 +96,7 @@ def test_a_loader_pickles():
     assert list(pickle.loads(pickle.dumps(loader))) == list(loader)
 
 
-VERSION_1 = {
-    "version": 1,
-    "seed": 7,
-    "order_seed": 7,
-    "epoch": 2,
-    "step": 1,
-    "samples": 10,
-    "batch_size": 3,
-    "shuffle": True,
-    "drop_last": False,
-    "world": 1,
-}
+VERSION_1 = json.loads(Path(__file__).with_name("loader_state_v1.json").read_text())
 
 
 def test_a_stored_state_keeps_its_meaning():

@@ -3,12 +3,12 @@
 That keeps a million rows small, and keeps forked workers from copying them by counting references.
 """
 
-import math
 import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, chain, islice, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +18,8 @@ Column: TypeAlias = "Texts | np.ndarray | list[Any]"
 # Spellings that a number would not give back, such as 007, are identifiers and stay text.
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})?(\.[0-9]+)?(?<=[0-9])([eE][+-][0-9]{1,2})?")
+
+_BLOCK = 4096  # the cells that exist as Python objects at one time
 
 
 class Texts:
@@ -32,10 +34,11 @@ class Texts:
 
     def extend(self, texts: Iterable[str]) -> None:
         texts = iter(texts)
-        # File names that are not UTF-8 reach Python as surrogates.
-        while chunk := [text.encode("utf-8", "surrogatepass") for text in islice(texts, 4096)]:
-            self._bounds.extend(accumulate(map(len, chunk), initial=self._bounds.pop()))
-            self._packed += b"".join(chunk)
+        while block := list(islice(texts, _BLOCK)):
+            joined = "".join(block)
+            sizes = map(len, block if joined.isascii() else map(_encoded, block))
+            self._bounds.extend(accumulate(sizes, initial=self._bounds.pop()))
+            self._packed += _encoded(joined)
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
@@ -45,9 +48,17 @@ class Texts:
         return packed.decode("utf-8", "surrogatepass")
 
     def __iter__(self) -> Iterator[str]:
-        packed = self._packed
-        for start, stop in pairwise(self._bounds):
-            yield packed[start:stop].decode("utf-8", "surrogatepass")
+        return chain.from_iterable(self.blocks())
+
+    def blocks(self) -> Iterator[list[str]]:
+        for first in range(0, len(self), _BLOCK):
+            bounds = np.array(self._bounds[first : first + _BLOCK + 1])
+            packed = self._packed[bounds[0] : bounds[-1]]
+            if packed.isascii():
+                text, spans = packed.decode(), pairwise((bounds - bounds[0]).tolist())
+                yield [text[start:stop] for start, stop in spans]
+            else:
+                yield [self[row] for row in range(first, first + len(bounds) - 1)]
 
     def holds(self, character: str) -> bool:
         """Whether any of the strings does."""
@@ -56,6 +67,10 @@ class Texts:
     @property
     def is_blank(self) -> bool:
         return not self._packed
+
+    @property
+    def has_blanks(self) -> bool:
+        return not np.diff(self._bounds).all()
 
 
 def cell(column: Column, row: int) -> Any:
@@ -78,20 +93,18 @@ def pack(values: Sequence[Any]) -> Column:
 def numbers_if_possible(texts: Texts, decimal_comma: bool) -> Column:
     """Integers if every cell is one, else floats with NaN for blanks, else the text itself."""
 
-    def integer(text: str) -> int:
-        return int(_matching(_INTEGER, text))
+    def integers(block: list[str]) -> Iterable[int]:
+        return map(int, _matching(_INTEGER, block))
 
-    def decimal(text: str) -> float:
-        text = text.replace(",", ".") if decimal_comma else text
-        return float(_matching(_DECIMAL, text)) if text else math.nan
+    def decimals(block: list[str]) -> Iterable[float]:
+        block = [text.replace(",", ".") for text in block] if decimal_comma else block
+        return [float(text or "nan") for text in _matching(_DECIMAL, block)]
 
     if texts.is_blank:
         return texts
-    for parse, dtype in ((integer, np.int64), (decimal, np.float64)):
-        try:
-            return parse_all(texts, parse, dtype)
-        except ValueError:
-            continue
+    for parse, dtype in ((integers, np.int64), (decimals, np.float64)):
+        with suppress(ValueError):
+            return np.fromiter(chain.from_iterable(map(parse, texts.blocks())), dtype, len(texts))
     return texts
 
 
@@ -100,7 +113,12 @@ def parse_all(texts: Texts, parse: Callable[[str], float], dtype: type) -> np.nd
     return np.fromiter(map(lru_cache(1 << 15)(parse), texts), dtype, len(texts))
 
 
-def _matching(pattern: re.Pattern[str], text: str) -> str:
-    if not pattern.fullmatch(text):
-        raise ValueError(text)
-    return text
+def _matching(pattern: re.Pattern[str], block: list[str]) -> list[str]:
+    if not all(map(pattern.fullmatch, filter(None, set(block)))):
+        raise ValueError(f"a cell is not like {pattern.pattern}")
+    return block
+
+
+def _encoded(text: str) -> bytes:
+    """File names that are not UTF-8 reach Python as surrogates."""
+    return text.encode("utf-8", "surrogatepass")

@@ -21,6 +21,7 @@ NO_LABEL = -1
 TIMES = ("start", "end")
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _CLOCK_TIME = re.compile(r"(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:\.[0-9]+)?)")
 
 
@@ -108,6 +109,8 @@ def _number_texts(
             raise ValueError(f"{place(row)}: {problem.format(label)}")
 
     distinct = set(labels)
+    if any(label != composed(label) for label in distinct):
+        return _number_texts(Texts(map(composed, labels)), classes, place)
     refuse(distinct & {""}, "there is no label, though other rows have one")
     numeric = set(filter(_NUMBER.fullmatch, distinct))
     if classes is None and numeric == distinct:
@@ -122,21 +125,32 @@ def _number_texts(
                 "the label {!r} is not a number like the others; mend it, or pass classes= "
                 "if they all are names",
             )
+        refuse(set(filter(_CONTROL.search, distinct)), "the label {!r} holds a control character")
         refuse(
             _look_alikes(distinct),
             "the label {!r} is spelled almost like another; mend it, or pass classes= if they "
             "differ on purpose",
         )
         classes = sorted(distinct)
-    number_of = {str(name): number for number, name in enumerate(classes)}
+    number_of = class_numbers(classes)
     if numeric == distinct and not distinct & number_of.keys():
         number_of = {str(number): number for number in range(NO_LABEL, len(classes))}
     refuse(distinct - number_of.keys(), f"the label {{!r}} is not among the {len(classes)} classes")
     return parse_all(labels, number_of.__getitem__, np.int64), list(classes)
 
 
+def composed(name: str) -> str:
+    """macOS stores an accent apart from its letter, where other systems store them as one."""
+    return unicodedata.normalize("NFC", name)
+
+
+def class_numbers(classes: Sequence[Any]) -> dict[str, int]:
+    """The number of each class, by its `composed` name."""
+    return {composed(str(name)): number for number, name in enumerate(classes)}
+
+
 def _look_alikes(names: set[str]) -> set[str]:
-    """The names that differ from another only in case, Unicode form or a full stop."""
+    """The names that differ from another only in case, width or a full stop."""
     folded = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names}
     counts = Counter(folded.values())
     return {name for name in names if counts[folded[name]] > 1}

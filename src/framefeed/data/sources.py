@@ -8,7 +8,15 @@ import numpy as np
 
 from framefeed.data.columns import Column, Texts, pack
 from framefeed.data.folders import SUFFIXES, Kind, absolute, is_folder, join, list_folder
-from framefeed.data.listing import NO_LABEL, Listing, Paths, labelled, read_times
+from framefeed.data.listing import (
+    NO_LABEL,
+    Listing,
+    Paths,
+    class_numbers,
+    composed,
+    labelled,
+    read_times,
+)
 from framefeed.data.shards import expand, is_shard, read_shards
 from framefeed.data.tables import read_table
 from framefeed.decode.files import File
@@ -73,10 +81,10 @@ def _read_folder(folder: str, kind: Kind, classes: Sequence[Any] | None) -> List
         return Listing(paths, {}, None if classes is None else list(classes))
 
     # A class with no files still takes a number, so that training and validation agree.
-    names = folders if classes is None else list(classes)
-    number_of = {str(name): number for number, name in enumerate(names)} | {"": NO_LABEL}
+    names = sorted(set(map(composed, folders))) if classes is None else list(classes)
+    number_of = class_numbers(names) | {"": NO_LABEL}
     try:
-        labels = [number_of[name[: max(name.find("/"), 0)]] for name in files]
+        labels = [number_of[composed(name[: max(name.find("/"), 0)])] for name in files]
     except KeyError as error:
         raise ValueError(
             f"{join(folder, error.args[0])} is not among the {len(names)} classes; add it to "

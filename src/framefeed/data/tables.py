@@ -65,9 +65,10 @@ def read_table(location: str, kind: Kind, root: str, classes: Sequence[Any] | No
         return f"{location}, line {line_numbers[row]}"
 
     path_name = _path_column(header.names, kind)
-    for row, path in enumerate(cells[path_name]):
-        if not path or "\0" in path or "\n" in path:
-            raise ValueError(f"{place(row)}: expected the path of a file, not {path!r}")
+    paths = cells[path_name]
+    if paths.has_blanks or paths.holds("\0") or paths.holds("\n"):
+        row = next(row for row, path in enumerate(paths) if re.search(r"^$|[\0\n]", path))
+        raise ValueError(f"{place(row)}: expected the path of a file, not {paths[row]!r}")
 
     columns: dict[str, Column] = {}
     decimal_comma = header.delimiter == ";"
@@ -81,7 +82,6 @@ def read_table(location: str, kind: Kind, root: str, classes: Sequence[Any] | No
         columns["label"] = Texts(re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", label) for label in labels)
     if kind == "video":
         read_times(columns, place, decimal_comma)
-    paths = cells[path_name]
     if path_name == _KINETICS_ID:
         columns[path_name] = paths
         paths = _find_kinetics_files(paths, columns, root)
@@ -166,7 +166,9 @@ def _csv_rows(lines: Iterable[str], header: _Header, location: str) -> Iterator[
     number = header.line + 1
     try:
         for cells in reader:
-            if "".join(cells).strip():
+            if len(cells) == width and cells[0].strip():  # the usual row, told quickly
+                yield number, cells
+            elif "".join(cells).strip():
                 if len(cells) < named or "".join(cells[width:]).strip():
                     raise csv.Error(f"expected {named} cells, as in the header, not {len(cells)}")
                 yield number, cells
