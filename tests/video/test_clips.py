@@ -9,6 +9,7 @@ import torch
 
 import framefeed as ff
 import framefeed.transforms as T
+from framefeed.threads import allow_threads
 from tests.video.kinds import FRAMES, UNEVEN_TIMES, remux
 from tests.videos import numbers_of, write_video
 
@@ -134,7 +135,7 @@ def test_bad_samplers_and_ranges(video):
         video.clips(ff.Windows(2), start=9)
 
 
-@pytest.mark.parametrize("name", ["b_frames.mp4", "one_gop.mp4", "open_gop.mkv", "vp9.webm"])
+@pytest.mark.parametrize("name", ["b_frames.mp4", "one_gop.mp4", "hevc_open_gop.mp4", "vp9.webm"])
 @pytest.mark.parametrize("sampler", [ff.Windows(16, stride=3), ff.RandomClip(8, step=2, count=6)])
 @pytest.mark.parametrize("through", ["iteration", "loader"])
 def test_clips_decode_each_packet_once(kind, fed, name, sampler, through):
@@ -147,6 +148,12 @@ def test_clips_decode_each_packet_once(kind, fed, name, sampler, through):
         for clip in clips:
             assert numbers_of(clip["video"]) == clip["frame_indices"].tolist()
     assert max(Counter(fed).values()) == 1
+
+
+def test_open_gops_need_no_second_attempt(kind, fed):
+    with ff.Video(kind("open_gop.mkv")) as video, allow_threads(1):
+        assert numbers_of(video[12:29:2]) == list(range(12, 29, 2))
+    assert fed == list(range(9, 27))
 
 
 def test_iterating_decodes_each_packet_about_once(video, fed):

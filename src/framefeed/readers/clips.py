@@ -10,6 +10,7 @@ from framefeed.arrays import Output
 from framefeed.decode.video.source import VideoSource
 from framefeed.draws import Draws, resolve_seed
 from framefeed.errors import MediaError
+from framefeed.execute import Gpu
 from framefeed.plan.nodes import Stage, Step
 from framefeed.plan.plan import Plan
 from framefeed.readers.samplers import ClipSampler, RandomClip, Sampler, TooShortError, clip_count
@@ -90,12 +91,13 @@ class Clips(Samples):
         seed: int | None,
         output: Output,
         layout: str | None,
+        gpu: Gpu | None,
     ) -> None:
         clip_count(sampler)
         self._layout = arrays.resolve_layout(layout, output, clip=True)
         self._source, self._sampler, self._transform = source, sampler, transform
         self._start, self._end, self._seed = start, end, seed
-        self.output = output
+        self.output, self.gpu = output, gpu
         self._clips = self._choose(Draws(resolve_seed(seed, output)))
 
     def __len__(self) -> int:

@@ -11,7 +11,7 @@ from framefeed.ceilings import limits
 from framefeed.decode.files import FileLike
 from framefeed.decode.video.source import Hdr, VideoSource
 from framefeed.draws import Draws, resolve_seed
-from framefeed.execute import evaluate
+from framefeed.execute import Decoder, Device, evaluate_on, output_on, resolve_device
 from framefeed.plan.plan import Plan
 from framefeed.readers.clips import Clips
 from framefeed.readers.samplers import Sampler
@@ -27,12 +27,14 @@ class Video:
 
     Args:
         file: A path, an fsspec URL, bytes or a file object. It is read by ranges.
-        output: `"numpy"`, `"torch"` or `"jax"`.
+        output: `"numpy"`, `"torch"` or `"jax"`. By default NumPy, or torch on a GPU.
         layout: The order of the axes, such as `"tchw"`. Single frames lack the `t`.
         stream: The stream's number in the file. By default it is the main video stream.
         orient: Whether to turn and mirror the frames as a player would.
         square_pixels: Whether to stretch the width of a video whose pixels are not square.
         hdr: `"tonemap"` makes HDR look right in SDR; `"raw"` keeps its coded values.
+        device: The GPU on which to transform the frames and leave them, such as `"cuda"`.
+        decoder: `"hardware"` decodes on that GPU too.
 
     Raises:
         MediaError: The file cannot be read, or a frame that is asked for is damaged.
@@ -42,15 +44,18 @@ class Video:
         self,
         file: FileLike,
         *,
-        output: Output = "numpy",
+        output: Output | None = None,
         layout: str | None = None,
         stream: int | None = None,
         orient: bool = True,
         square_pixels: bool = False,
         hdr: Hdr = "tonemap",
+        device: Device = None,
+        decoder: Decoder = "cpu",
     ) -> None:
-        self.output = output
-        self.layout = arrays.resolve_layout(layout, output, clip=True)
+        self._gpu = resolve_device(device, decoder)
+        self.output = output_on(self._gpu, output)
+        self.layout = arrays.resolve_layout(layout, self.output, clip=True)
         self._source = VideoSource(
             file, stream=stream, orient=orient, square_pixels=square_pixels, hdr=hdr
         )
@@ -125,7 +130,7 @@ class Video:
         chosen = self._resolve(slice(None) if frames is None else frames)
         plan = Plan.of(self._source, chosen, self.output, self.layout)
         draws = Draws(0 if transform is None else resolve_seed(seed, self.output))
-        return evaluate(plan_pixels(transform, plan, draws))
+        return evaluate_on(self._gpu, plan_pixels(transform, plan, draws))
 
     def __getitem__(self, frames: Frames) -> Array:
         if frames is None or isinstance(frames, tuple):
@@ -157,6 +162,7 @@ class Video:
             seed=seed,
             output=self.output,
             layout=self.layout,
+            gpu=self._gpu,
         )
 
     def close(self) -> None:

@@ -18,6 +18,7 @@ Decoded = tuple[int, av.VideoFrame]
 
 # The decoders that can be told, packet by packet, to skip a frame that no other refers to.
 _SKIPPING_CODECS = {"h264", "hevc", "mpeg1video", "mpeg2video", "vp8"}
+_SURELY_SKIPPING_CODECS = {"h264"}  # whose packets say outright that nothing refers to them
 
 
 class Spoiled(Exception):
@@ -32,8 +33,8 @@ class Spoiled(Exception):
 class Cursor:
     """An open container and its decoder. After any exception it can only be closed.
 
-    A `careful` cursor takes no shortcut, so what it finds wrong is wrong with the file. Any other
-    skips the frames that nothing needs, and takes the slightest flaw as a reason to give up.
+    A `careful` cursor takes no shortcut that could fail, so what it finds wrong is wrong with the
+    file. Any other may give up on a sound one.
     """
 
     def __init__(
@@ -45,7 +46,8 @@ class Cursor:
         self._frame_of = index.frame_of.data
         self._packet_of = index.packet_of.data
         self._horizon = index.horizon.data
-        self._skips = not careful and not index.decoded and index.codec in _SKIPPING_CODECS
+        skipping_codecs = _SURELY_SKIPPING_CODECS if careful else _SKIPPING_CODECS
+        self._skips = not index.decoded and index.codec in skipping_codecs
         self._start: int | None = None  # the keyframe since which the decoder has run, if it does
         self._first = 0  # the frames before this one need an earlier keyframe
         self._newest = HIDDEN  # the last frame to have come out
@@ -90,7 +92,7 @@ class Cursor:
             self._decoder = self._container.open_decoder(
                 threads=self.threads,
                 reorder_depth=depth + self.threads - 1,
-                fussy=not self.careful,
+                fussy=self.threads > 1 and not self.careful,
             )
         except BaseException:
             self._container.close()

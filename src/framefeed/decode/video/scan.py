@@ -98,7 +98,11 @@ def _order_by_decoding(file: File, listing: Listing) -> tuple[np.ndarray, np.nda
         raise MediaError(file.name, "none of its frames can be decoded")
 
     # A damaged frame keeps its number. Failures before the first frame are what a cut left behind.
-    damaged = sorted(packet for packet in failed - set(sound) if packet > sound[0])
+    damaged: list[int] = []
+    for packet in sorted(set(range(sound[0], len(packets))).difference(sound)):
+        # Decoders drop without a word the B-frames that refer to a frame which failed.
+        if packet in failed or damaged[-1:] == [packet - 1]:
+            damaged.append(packet)
     if ascends(packets["pts"][sound]):
         places = packets["pts"][sound].searchsorted(packets["pts"][damaged])
     else:
