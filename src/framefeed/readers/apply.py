@@ -54,7 +54,7 @@ def apply(
     given = output or (libraries[0] if libraries else "numpy")
     arrays.check_output(given)
     library = output_on(gpu, output) if gpu else given
-    draws = Draws(resolve_seed(seed, given if libraries else library))
+    draws = Draws(resolve_seed(seed, library))
     backend = gpu.backend() if gpu else None
     batch = Batch(len(items), backend) if collate == "stack" else None
 

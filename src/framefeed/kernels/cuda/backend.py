@@ -1,90 +1,38 @@
-"""The CUDA back end. Pixels go up as they are decoded; kernels wait until there is a batch of work.
-
-Work is queued by level: what reads an array lies one level above all that writes it. A level then
-takes one launch, unless its frames differ in pixel type.
-"""
+"""The CUDA back end. Pixels go up as they are decoded; kernels wait for a batch of work."""
 
 import math
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import torch
 
-from framefeed.arrays import Array, OnCard
+from framefeed.arrays import Array
 from framefeed.ceilings import limits
 from framefeed.dtypes import Dtype
-from framefeed.kernels.cuda import fused, operations
-from framefeed.kernels.cuda.card import Card, pinned, torch_dtype
+from framefeed.kernels.cuda import fused
+from framefeed.kernels.cuda.card import Card, torch_dtype
+from framefeed.kernels.cuda.operations.call import Call
+from framefeed.kernels.cuda.parcel import Parcel
+from framefeed.kernels.cuda.queue import Queue
 from framefeed.kernels.cuda.sampling import samplers_of
 from framefeed.kernels.cuda.staging import Region, Staged, regions_of, stage
-from framefeed.kernels.cuda.table import Table, Variant
-from framefeed.picture import Picture
-from framefeed.plan.job import GpuBackend, Job, Reader
+from framefeed.picture import Need, Picture, Sink, Source
+from framefeed.plan.gpu import GpuBackend, HardwareReader, OnCard
+from framefeed.plan.job import Job
 from framefeed.plan.nodes import Operation
+from framefeed.threads import Item, Result
 
 # Queued work starts early once its inputs take this much, so that a long video needs no more.
 MOST_QUEUED_BYTES = 1 << 29
 
-# Triton would compile a new kernel in each thread that met it. A launch takes microseconds.
-_launching = threading.Lock()
 
-
-@dataclass(slots=True)
-class _Level:
-    tables: dict[Variant, Table] = field(default_factory=dict)
-    calls: list[operations.Call] = field(default_factory=list)
-
-    def table(self, variant: Variant) -> Table:
-        if variant not in self.tables:
-            self.tables[variant] = Table(variant)
-        return self.tables[variant]
-
-    def launch(self, card: Card) -> None:
-        for table in self.tables.values():
-            table.launch(card)
-        operations.run(self.calls, card)
-
-
-class _Queue:
-    """Work that has not been launched. It keeps alive all memory that its tables point to."""
-
-    def __init__(self) -> None:
-        self.levels: list[_Level] = []
-        self.input_bytes = 0
-        self.lent: list[OnCard] = []
-        self._held: dict[int, torch.Tensor] = {}  # by the address of their storage
-        self._readable_from: dict[int, int] = {}
-        self._read: set[int] = set()
-
-    def level_for(self, source: torch.Tensor | OnCard, target: torch.Tensor) -> _Level:
-        if isinstance(source, OnCard):
-            level = 0
-            self.lent.append(source)
-            self.input_bytes += source.nbytes
-        else:
-            read = self._hold(source)
-            level = self._readable_from.get(read, 0)
-            self.input_bytes += 0 if read in self._read else source.nbytes
-            self._read.add(read)
-        written = self._hold(target)
-        self._readable_from[written] = max(self._readable_from.get(written, 0), level + 1)
-        if level == len(self.levels):
-            self.levels.append(_Level())
-        return self.levels[level]
-
-    def _hold(self, tensor: torch.Tensor) -> int:
-        address = tensor.untyped_storage().data_ptr()
-        self._held[address] = tensor
-        return address
-
-
-class _LastUpload(threading.local):
-    """Overlapping windows ask for the same part of a frame, one after the other."""
-
+class _OfThread(threading.local):
+    seconds = 0.0
+    # The last upload. Overlapping windows ask for the same part of a frame, one after the other.
     picture: Picture | None = None
     part: tuple[list[Region], list[int]]
     staged: Staged
@@ -93,33 +41,70 @@ class _LastUpload(threading.local):
 class CudaBackend(GpuBackend):
     """Any number of threads may share one, and so share its launches."""
 
-    chunk_bytes = 1 << 28
-    seconds = 0.0  # what the host has spent on uploads and launches
+    chunk_bytes = 1 << 27
 
-    def __init__(self, card: Card, reader: Reader | None = None) -> None:
-        self.card = card
-        self.reader = reader
-        self._lock = threading.Lock()  # guards the queue
-        self._queue = _Queue()
-        self._last_upload = _LastUpload()
+    def __init__(self, card: Card, reader: HardwareReader | None = None) -> None:
+        self._card = card
+        self._reader = reader
+        self._own = _OfThread()
+        self._lock = threading.Lock()  # guards the next two, and keeps launches in their order
+        self._queue = Queue()
+        self._failure: BaseException | None = None
+
+    @property
+    def seconds(self) -> float:
+        """What the calling thread has spent on uploads and launches."""
+        return self._own.seconds
+
+    @property
+    def fallbacks(self) -> int:
+        """The files that a hardware decoder has left to the CPU."""
+        return self._reader.fallbacks if self._reader else 0
+
+    def current(self) -> AbstractContextManager[None]:
+        return self._card.current()
+
+    def on_stream(self, function: Callable[[Item], Result]) -> Callable[[Item], Result]:
+        """`function` within `current`, for other threads to call."""
+
+        def call(item: Item) -> Result:
+            with self.current():
+                return function(item)
+
+        return call
 
     def empty(self, shape: tuple[int, ...], dtype: Dtype) -> torch.Tensor:
         limits.check_output(shape, math.prod(shape) * dtype.storage.itemsize)
-        return self.card.empty(shape, torch_dtype(dtype))
+        return self._card.empty(shape, torch_dtype(dtype))
+
+    def dense(self, pixels: Array, dtype: Dtype) -> Array:
+        if isinstance(pixels, np.ndarray):
+            return pixels.copy()
+        with self.current():
+            return pixels.clone(memory_format=torch.contiguous_format)
 
     def locate(self, array: Array) -> tuple[int, tuple[int, ...]]:
         if isinstance(array, np.ndarray):
             return array.__array_interface__["data"][0], array.strides
-        if array.device != self.card.device:
+        if array.device != self._card.device:
             raise ValueError(
-                f"a tensor is on {array.device}, but the work is on {self.card.device}: "
+                f"a tensor is on {array.device}, but the work is on {self._card.device}: "
                 "move it there first"
             )
-        return array.data_ptr(), tuple([stride * array.itemsize for stride in array.stride()])
+        item = array.itemsize
+        return array.data_ptr(), tuple([stride * item for stride in array.stride()])
+
+    def read(self, source: Source, frames: Sequence[int], need: Need, sink: Sink) -> None:
+        if self._reader is None:
+            source.read(frames, need, sink)
+        else:
+            with self.current():
+                self._reader.read(source, frames, need, sink)
 
     def run(self, job: Job) -> None:
         started = perf_counter()
         picture, frames = job.picture, job.frames
+        variant = fused.variant_of(job)
         samplers = samplers_of(picture, job.rows, job.columns)
         planes, source = picture.planes, picture.owner
         if not isinstance(source, torch.Tensor | OnCard):
@@ -127,47 +112,45 @@ class CudaBackend(GpuBackend):
             planes, source = self._stage(picture, regions_of(planes, samplers), list(places))
             frames = [(places[frame], target) for frame, target in frames]
         with self._lock:
-            table = self._queue.level_for(source, job.pixels).table(fused.variant_of(job))
+            table = self._queue.level_for(source, job.pixels).jobs[variant]
             fused.add_job(table, job, planes, samplers, frames)
-            self.seconds += perf_counter() - started
+        self._own.seconds += perf_counter() - started
         self._make_room()
 
     def apply(self, operation: Operation, source: Array, target: torch.Tensor) -> None:
         if isinstance(source, np.ndarray):
-            block = pinned(source.nbytes).view(target.new_empty(0).dtype)
-            source = self.card.upload(block)
+            source = self._card.copy_of(source)
         with self._lock:
-            level = self._queue.level_for(source, target)
-            level.calls.append(operations.Call(operation, source, target))
+            self._queue.level_for(source, target).calls.append(Call(operation, source, target))
         self._make_room()
 
     def flush(self) -> None:
-        """Launch all that is queued."""
+        started = perf_counter()
         with self._lock:
-            started = perf_counter()
-            queue, self._queue = self._queue, _Queue()
-            if queue.lent:
-                self.card.wait_for_decoders()
-            with _launching, self.card.current():
-                for level in queue.levels:
-                    level.launch(self.card)
-            self.seconds += perf_counter() - started
+            queue, self._queue = self._queue, Queue()
+            if self._failure:  # It took other threads' work with it, and they must hear of that.
+                raise RuntimeError(f"work on the GPU failed: {self._failure}") from self._failure
+            try:
+                queue.launch(self._card)
+            except BaseException as error:
+                self._failure = error
+                raise
         if queue.lent:  # A decoder overwrites a frame once it is dropped, knowing of no stream.
-            self.card.mark().synchronize()
+            self._card.mark().synchronize()
+        self._own.seconds += perf_counter() - started
 
-    @contextmanager
-    def settled(self) -> Iterator[None]:
+    def ship(self, value: Any) -> Parcel:
+        """Launch what `value` waits for, and pack it for another stream."""
         self.flush()
-        with self.card.current():
-            yield
+        return Parcel(self._card, value)
 
     def _make_room(self) -> None:
         if self._queue.input_bytes > MOST_QUEUED_BYTES:
             self.flush()
 
     def _stage(self, picture: Picture, regions: list[Region], frames: list[int]) -> Staged:
-        last = self._last_upload
-        if last.picture is not picture or last.part != (regions, frames):
-            last.staged = stage(self.card, picture.planes, regions, frames)
-            last.picture, last.part = picture, (regions, frames)
-        return last.staged
+        own = self._own
+        if own.picture is not picture or own.part != (regions, frames):
+            own.staged = stage(self._card, picture.planes, regions, frames)
+            own.picture, own.part = picture, (regions, frames)
+        return own.staged

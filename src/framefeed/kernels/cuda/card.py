@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 import torch
 
 from framefeed.dtypes import Dtype
@@ -13,13 +14,12 @@ def torch_dtype(dtype: Dtype) -> torch.dtype:
     return getattr(torch, str(dtype))
 
 
-def pinned(size: int) -> torch.Tensor:
-    """Host bytes that upload without blocking. Torch reuses them only once their copy is done."""
-    return torch.empty(size, dtype=torch.uint8, pin_memory=True)
-
-
 class Card:
-    """A GPU, and the one stream on it that a back end allocates, copies and launches on."""
+    """A GPU, and the one stream on it that a back end allocates, copies and launches on.
+
+    Torch hands a freed block out again only on the stream that allocated it. So a tensor may be
+    dropped as soon as the last kernel to use it has been launched, but no sooner.
+    """
 
     def __init__(self, stream: torch.cuda.Stream) -> None:
         self.stream = stream
@@ -40,6 +40,7 @@ class Card:
     @contextmanager
     def current(self) -> Iterator[None]:
         """Send this thread's torch calls and Triton launches to the stream."""
+        # Left to switch devices itself, `stream` would open a context on a new thread's GPU 0.
         with torch.cuda.device(self.device), torch.cuda.stream(self.stream):
             yield
 
@@ -47,17 +48,32 @@ class Card:
         with self.current():
             return torch.empty(shape, dtype=dtype, device=self.device)
 
-    def upload(self, tensor: torch.Tensor) -> torch.Tensor:
-        with self.current():
-            return tensor.pin_memory().to(self.device, non_blocking=True)
+    def pinned(self, size: int) -> torch.Tensor:
+        """Host bytes that upload without blocking. Torch reuses them once their copy is done."""
+        with torch.cuda.device(self.device):
+            return torch.empty(size, dtype=torch.uint8, pin_memory=True)
 
-    def wait_for_decoders(self) -> None:
-        """FFmpeg writes NVDEC's frames on the default stream, whichever is current."""
+    def upload(self, tensor: torch.Tensor) -> torch.Tensor:
+        """Start copying a tensor that is `pinned`, and that nothing will write to again."""
+        with self.current():
+            return tensor.to(self.device, non_blocking=True)
+
+    def copy_of(self, array: np.ndarray | torch.Tensor) -> torch.Tensor:
+        """A contiguous copy on the card of a host array, which is free to change at once."""
+        if isinstance(array, np.ndarray):
+            block = self.pinned(array.nbytes)
+            native = array.dtype.newbyteorder("=")
+            block.numpy().view(native).reshape(array.shape)[...] = array
+            return self.upload(block.view(getattr(torch, native.name)).view(array.shape))
+        block = self.pinned(array.nbytes).view(array.dtype).view(array.shape)
+        return self.upload(block.copy_(array.detach()))
+
+    def wait_for_default_stream(self) -> None:
         self.stream.wait_stream(torch.cuda.default_stream(self.device))
 
     def mark(self) -> torch.cuda.Event:
-        """An event that follows all the work queued so far."""
-        return self.stream.record_event()
+        """An event that follows all the work queued so far. Waiting for it leaves the core free."""
+        return self.stream.record_event(torch.cuda.Event(blocking=True))
 
     def hand_over(self, tensors: Iterable[torch.Tensor], ready: torch.cuda.Event) -> None:
         """Make tensors safe to use, and to drop, on the calling thread's stream."""

@@ -21,12 +21,15 @@ from framefeed.kernels.cuda.table import (
     Table,
     Variant,
     find_tile,
+    floats_at,
     load_fields,
     store_pixels,
 )
 from framefeed.picture import Plane
 from framefeed.plan.color import ColorStep
 from framefeed.plan.job import Job
+
+MOST_CHANNELS = 64  # They are unrolled, and all stay in registers.
 
 
 class _Reading(NamedTuple):
@@ -77,7 +80,7 @@ def draw_tiles(
         pixels = pixels + _gather(fields + _READING, words, tile, SOURCE, CHANNELS - 1)
 
     target = _Writing(*load_fields(fields + 2 * _READING, _WRITING))
-    program = (words + target.program).to(tl.pointer_type(tl.float32))
+    program = floats_at(words, target.program)
     pixels = recolor(pixels, program, target.program_length, CHANNELS, MIXES)
 
     pointers = target.address.to(tl.pointer_type(TARGET))
@@ -93,8 +96,8 @@ def _gather(fields, words, tile, SOURCE: tl.constexpr, CHANNELS: tl.constexpr):
     source = _Reading(*load_fields(fields, _READING))
     rows, columns = words + source.row_taps + tile.y, words + source.column_taps + tile.x
     row_counts, column_counts = tl.load(rows + tile.height), tl.load(columns + tile.width)
-    row_weights = (rows + 2 * tile.height).to(tl.pointer_type(tl.float32))
-    column_weights = (columns + 2 * tile.width).to(tl.pointer_type(tl.float32))
+    row_weights = floats_at(rows, 2 * tile.height)
+    column_weights = floats_at(columns, 2 * tile.width)
     corners = source.address.to(tl.pointer_type(SOURCE))
     corners += tl.load(rows) * source.row_stride + tl.load(columns) * source.column_stride
 
@@ -185,6 +188,8 @@ def _program(steps: tuple[ColorStep, ...], channels: int) -> _Program:
         channels = max(channels, int(numbers[at + OUTPUTS]))
         mixes = mixes or numbers[at + CODE] == Code.MIX
         at += int(numbers[at + LENGTH])
+    if channels > MOST_CHANNELS:
+        raise ValueError(f"on a GPU, pixels have at most {MOST_CHANNELS} channels, not {channels}")
     # The code for a matrix grows with the square of the channels. With few it is always there, so
     # that samples with and without one share a launch.
     return _Program(numbers, channels, bool(mixes) or channels <= 4)

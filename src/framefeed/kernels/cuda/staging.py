@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from framefeed.kernels.cuda.card import Card, pinned
+from framefeed.kernels.cuda.card import Card
 from framefeed.kernels.cuda.sampling import Sampler
 from framefeed.picture import Plane
 
@@ -43,7 +43,7 @@ def stage(
     """
     parts = [_bytes_of(*pair, max(frames) + 1) for pair in zip(planes, regions, strict=True)]
     frame_bytes = sum(part[0].size for part in parts)
-    block = pinned(len(frames) * frame_bytes)
+    block = card.pinned(len(frames) * frame_bytes)
     room, at = block.numpy(), 0
     for frame in frames:
         for part in parts:

@@ -13,21 +13,26 @@ import triton
 import triton.language as tl
 
 from framefeed.dtypes import Dtype
-from framefeed.kernels.cuda.card import Card, pinned
+from framefeed.kernels.cuda.card import Card, torch_dtype
+from framefeed.kernels.cuda.launch import launch
 
 # A warp spans a row of the tile, so that it reads and writes neighbouring pixels. With Triton's
 # four warps, each thread has four pixels, whose loads are in flight together.
 TILE = (16, 32)
 
-ELEMENTS = {dtype: getattr(tl, str(dtype)) for dtype in Dtype}
+ELEMENTS = {key: getattr(tl, str(dtype)) for dtype in Dtype for key in (dtype, torch_dtype(dtype))}
 _ALIGNMENT = 16  # Triton would compile a kernel anew for arguments that lack it.
 
 
 class Variant(NamedTuple):
-    """A kernel and its compile-time arguments: what the frames of one launch have in common."""
+    """A kernel and its compile-time arguments: what the frames of one launch have in common.
+
+    The kernel takes `owners`, `records` and `words`, the tile's two sides, and then `options`.
+    """
 
     kernel: Any
     options: tuple[Any, ...]
+    tile: tuple[int, int] = TILE
 
 
 class Table:
@@ -37,35 +42,48 @@ class Table:
         self._tile_counts: list[int] = []
         self._tiles = 0
         self._words: list[np.ndarray] = [np.empty(0, np.int32)]
-        self._places: dict[int, int] = {}
+        self._places: dict[int, tuple[int, np.ndarray]] = {}  # The array keeps its id taken.
         self._word_count = 0
 
     def place(self, numbers: np.ndarray) -> int:
         """Where among the words an int32 or float32 vector will be. It goes up only once."""
         if id(numbers) not in self._places:
-            self._places[id(numbers)] = self._word_count
-            self._words.append(numbers.view(np.int32))  # The view keeps its id taken.
+            self._places[id(numbers)] = self._word_count, numbers
+            self._words.append(numbers.view(np.int32))
             self._word_count += len(numbers)
-        return self._places[id(numbers)]
+        return self._places[id(numbers)][0]
 
     def add(self, height: int, width: int, fields: Sequence[int]) -> None:
         """Add a frame. The kernel gets `fields` back from `find_tile`."""
-        tiles = -(-height // TILE[0]) * -(-width // TILE[1])
+        tile_height, tile_width = self._variant.tile
+        tiles = -(-height // tile_height) * -(-width // tile_width)
         self._records.append((self._tiles, height, width, *fields))
         self._tile_counts.append(tiles)
         self._tiles += tiles
 
     def launch(self, card: Card) -> None:
-        records = np.array(self._records, np.int64)
-        owners = np.repeat(np.arange(len(records), dtype=np.int32), self._tile_counts)
-        arguments = _upload_together(card, [owners, records, np.concatenate(self._words)])
-        kernel, options = self._variant
-        kernel[(self._tiles,)](*arguments, *TILE, *options)
+        if self._tiles:
+            records = np.array(self._records, np.int64)
+            owners = np.repeat(np.arange(len(records), dtype=np.int32), self._tile_counts)
+            arguments = _upload_together(card, [owners, records, np.concatenate(self._words)])
+            kernel, options, tile = self._variant
+            launch(kernel, (self._tiles,), *arguments, *tile, *options)
+
+
+class Tables(dict[Variant, Table]):
+    """A table for each variant that is asked for."""
+
+    def __missing__(self, variant: Variant) -> Table:
+        return self.setdefault(variant, Table(variant))
+
+    def launch(self, card: Card) -> None:
+        for table in self.values():
+            table.launch(card)
 
 
 def _upload_together(card: Card, parts: list[np.ndarray]) -> list[torch.Tensor]:
     sizes = [(part.nbytes // _ALIGNMENT + 1) * _ALIGNMENT for part in parts]
-    block = pinned(sum(sizes))
+    block = card.pinned(sum(sizes))
     for part, room in zip(parts, block.split(sizes), strict=True):
         room.numpy().view(part.dtype)[: part.size] = part.ravel()
     rooms = card.upload(block).split(sizes)
@@ -80,6 +98,7 @@ class Tile(NamedTuple):
     inside: tl.tensor
     height: tl.tensor  # of the frame
     width: tl.tensor
+    number: tl.tensor  # among the frame's tiles
 
 
 @triton.jit
@@ -93,8 +112,8 @@ def find_tile(owners, records, FIELDS: tl.constexpr, HEIGHT: tl.constexpr, WIDTH
     y = number // across * HEIGHT + tl.arange(0, HEIGHT)[:, None]
     x = number % across * WIDTH + tl.arange(0, WIDTH)[None, :]
     inside = (y < height) & (x < width)
-    tile = Tile(tl.minimum(y, height - 1), tl.minimum(x, width - 1), inside, height, width)
-    return tile, record + 3
+    y, x = tl.minimum(y, height - 1), tl.minimum(x, width - 1)
+    return Tile(y, x, inside, height, width, number), record + 3
 
 
 @triton.jit
@@ -103,6 +122,12 @@ def load_fields(fields, COUNT: tl.constexpr):
     for at in tl.static_range(COUNT):
         values = values + (tl.load(fields + at),)
     return values
+
+
+@triton.jit
+def floats_at(words, place):
+    """A pointer to a float32 vector that has been placed."""
+    return (words + place).to(tl.pointer_type(tl.float32))
 
 
 @triton.jit
