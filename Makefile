@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PEERS ?= .venv-bench
 OLDEST ?= .venv-oldest
 
-.PHONY: fuzz test-oldest bench demo test lint
+.PHONY: parity fuzz test-oldest bench demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/framefeed demo $(if $(DATA),"$(DATA)")
@@ -26,6 +26,9 @@ lint: $(VENV)/.installed-test
 bench: $(PEERS)/.installed
 	$(if $(MEDIA),,$(error Name the folder of media: make bench MEDIA=folder))
 	$(PEERS)/bin/python -m benchmarks "$(MEDIA)" $(if $(ROWS),"$(ROWS)") $(if $(ROUNDS),--rounds $(ROUNDS))
+
+parity: $(PEERS)/.installed
+	$(PEERS)/bin/python -m pytest -q parity
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

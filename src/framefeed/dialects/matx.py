@@ -7,6 +7,7 @@ from typing import Any
 
 from framefeed import arrays, transforms
 from framefeed.arrays import Array
+from framefeed.dialects.names import translate
 from framefeed.draws import Draws, resolve_seed
 from framefeed.execute.devices import resolve_device
 from framefeed.plan.axis import Filter
@@ -92,7 +93,8 @@ class _Operator(Transform):
 
     def __init__(self, size: Sequence[int], interpolation: str, device_id: int, sync: int) -> None:
         self.size = list(arguments.as_tuple(size))
-        self.interpolation = arguments.choice(interpolation, "interpolation", _FILTERS)
+        self.interpolation = interpolation
+        self._filter = translate(interpolation, "interpolation", _FILTERS)
         self._device_id = arguments.whole_number(device_id, "device_id", least=_INHERIT)
         self._sync = _check_sync(sync)
         _gpu_of(_device_name(device_id))
@@ -130,15 +132,15 @@ class Resize(_Operator):
     ) -> None:
         super().__init__(size, interpolation, device_id, sync)
         implied = "not_smaller" if len(self.size) == 1 else "default"
-        self.resize_mode = arguments.choice(resize_mode or implied, "resize_mode", _MODES)
+        self.resize_mode = resize_mode or implied
         self.max_size = arguments.whole_number(max_size, "max_size", least=0)
         cap = self.max_size if self.resize_mode == "not_smaller" else 0
         self._native = transforms.Resize(
             arguments.size_pair(size),
-            _FILTERS[interpolation],
+            self._filter,
             cap or None,
             antialias=False,
-            mode=_MODES[self.resize_mode],
+            mode=translate(self.resize_mode, "resize_mode", _MODES),
         )
 
     def __call__(self, device: Any, device_str: str, sync: int) -> "ResizeImpl":  # type: ignore[override]
@@ -180,7 +182,7 @@ class RandomResizedCrop(_Operator):
         super().__init__(size, interpolation, device_id, sync)
         self.scale = arguments.interval(scale, "scale")
         self.ratio = arguments.interval(ratio, "ratio")
-        self._native = _HalvesUp(size, self.scale, self.ratio, _FILTERS[interpolation], False)
+        self._native = _HalvesUp(size, self.scale, self.ratio, self._filter, False)
 
     def __call__(self, device: Any, device_str: str, sync: int) -> "RandomResizedCropImpl":  # type: ignore[override]
         options = self.size, self.scale, self.ratio, self.interpolation

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from framefeed.dialects.names import translate
 from framefeed.transforms import arguments
 
 Seconds = float | Fraction
@@ -149,7 +150,7 @@ _SAMPLERS: dict[str, type[ClipSampler]] = {
 
 def make_clip_sampler(sampling_type: str, *args: Any) -> ClipSampler:
     """The sampler "uniform", "random", "random_multi" or "constant_clips_per_video"."""
-    return _SAMPLERS[arguments.choice(sampling_type, "sampling_type", _SAMPLERS)](*args)
+    return translate(sampling_type, "sampling_type", _SAMPLERS)(*args)
 
 
 def _seconds(value: Any, name: str) -> Fraction:

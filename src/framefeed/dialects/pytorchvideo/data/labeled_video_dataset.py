@@ -7,7 +7,6 @@ from itertools import groupby, islice
 from typing import Any, Self
 
 import torch
-from framefeed.dialects.pytorchvideo.transforms.structure import Compose
 from torch.utils.data import IterableDataset, RandomSampler, get_worker_info
 
 from framefeed.data.sources import Location
@@ -17,6 +16,7 @@ from framefeed.dialects.pytorchvideo.data.labeled_video_paths import (
     LabeledVideoPaths,
     hmdb51_paths,
 )
+from framefeed.dialects.pytorchvideo.transforms.structure import Compose
 from framefeed.draws import Draws, resolve_seed
 from framefeed.errors import MediaError
 from framefeed.execute import evaluate

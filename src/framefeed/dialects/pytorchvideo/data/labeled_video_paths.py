@@ -9,6 +9,7 @@ from framefeed.data.folders import SUFFIXES, is_folder, join, list_folder
 from framefeed.data.listing import NO_LABEL
 from framefeed.data.sources import Location
 from framefeed.decode.files import File
+from framefeed.dialects.names import translate
 from framefeed.errors import MediaError
 from framefeed.transforms import arguments
 
@@ -69,8 +70,8 @@ def hmdb51_paths(
     splits: Location, split_id: int, split_type: str, prefix: Location
 ) -> list[tuple[str, dict[str, Any]]]:
     """One side of one split, from a folder of HMDB51's `<action>_test_split<n>.txt` files."""
-    mark = _HMDB51_MARKS[arguments.choice(split_type, "split_type", _HMDB51_MARKS)]
-    ending = f"_test_split{arguments.choice(int(split_id), 'split_id', (1, 2, 3))}.txt"
+    mark = translate(split_type, "split_type", _HMDB51_MARKS)
+    ending = f"_test_split{arguments.one_of(int(split_id), 'split_id', (1, 2, 3))}.txt"
     rows = []
     for file in sorted(Path(splits).glob(f"*{ending}")):
         action = file.name.removesuffix(ending)
