@@ -101,8 +101,8 @@ def advice(measured: Measurement, kind: Kind, files: list[dict[str, Any]]) -> It
         yield "Opening files is slow: move them to a local SSD, or pack small ones in tar shards."
     if measured.shares["transforms"] > _LARGE_SHARE:
         yield (
-            "Transforms take much of the time: crop and resize before other steps, or run them on "
-            "a GPU with --device cuda."
+            "Transforms take much of the time: make the pictures small before any blur, warp or "
+            "policy, or run the transforms on a GPU with --device cuda."
         )
     if measured.shares["decoding"] > _LARGE_SHARE and files:
         yield from _video_advice(files) if kind == "video" else _image_advice(files)
@@ -123,7 +123,7 @@ def _image_advice(images: list[dict[str, Any]]) -> Iterator[str]:
     if pixels > _LARGE_IMAGE_PIXELS:
         yield f"A typical image has {pixels / 1e6:.1f} megapixels: smaller copies decode faster."
     yield (
-        f"Decoded, a thousand of these images take about {3 * pixels / 1e6:,.0f} MB: if they fit "
+        f"Decoded, a thousand of these images take about {3 * pixels / 1e3:,.0f} MB: if they fit "
         "in memory, ImageDataset(cache_bytes=...) decodes each only once."
     )
 

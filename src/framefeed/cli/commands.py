@@ -34,7 +34,7 @@ class FlowFormat(StrEnum):
 
 Sources = Annotated[
     list[str],
-    Argument(metavar="SOURCE...", help="A folder, list file, CSV or tar shards; or media files."),
+    Argument(metavar="SOURCE", help="A folder, list file, CSV or tar shards; or media files."),
 ]
 Destination = Annotated[Path, Argument(metavar="DESTINATION", help="The folder to write to.")]
 Root = Annotated[
@@ -83,9 +83,7 @@ def framefeed(
 
 @app.command()
 def demo(
-    data: Annotated[
-        str | None, Argument(metavar="[DATA]", help="Your photos or videos, if you have some.")
-    ] = None,
+    data: Annotated[str | None, Argument(help="Your photos or videos, if you have some.")] = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")] = Path(
         "framefeed-demo"
     ),
@@ -99,7 +97,7 @@ def demo(
 
 @app.command()
 def probe(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Videos, images or folders.")],
+    files: Annotated[list[str], Argument(metavar="FILE", help="Videos, images or folders.")],
     as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each file.")] = False,
 ) -> None:
     """Show true frame count, rate, size, keyframes and colour."""

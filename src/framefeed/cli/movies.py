@@ -15,11 +15,12 @@ def write_movie(file: BinaryIO, frames: Iterable[np.ndarray], fps: float) -> Non
     """An odd height or width grows by one repeated pixel, as 4:2:0 needs."""
     with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), _X264)
-        stream.codec_context.colorspace = _BT601
+        encoder = stream.codec_context
+        encoder.colorspace = _BT601
         for number, frame in enumerate(frames):
             height, width, _ = frame.shape
             even = np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
             if number == 0:
-                stream.height, stream.width, _ = even.shape
+                encoder.height, encoder.width, _ = even.shape
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
         container.mux(stream.encode())

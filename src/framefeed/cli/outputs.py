@@ -100,8 +100,10 @@ def run_and_report(
 
 def plan_jobs(inputs: Inputs, destination: Path, suffix: str) -> list[Job]:
     """A job for each distinct row, with a target inside `destination` that no other has."""
-    if "://" in str(destination) or re.match(r"\w\w+:/", str(destination)):
+    if re.match(r"\w\w+:/", str(destination)):  # A Path has lost the URL's second slash.
         raise ValueError("the destination must be a local folder, not a URL")
+    if destination.is_file():
+        raise ValueError(f"{destination} is a file; end the command with the folder to write to")
     destination, listing, base = destination.absolute(), inputs.listing(), inputs.base()
     if os.path.isdir(source := inputs.sources[0]) and destination.resolve().is_relative_to(
         Path(source).resolve()
@@ -116,11 +118,17 @@ def plan_jobs(inputs: Inputs, destination: Path, suffix: str) -> list[Job]:
             raise ValueError(
                 f"{first.source.name} and {file.name} would both become {first.target}"
             )
-    sources = {os.path.realpath(job.source.path) for job in jobs.values() if job.source.path}
-    for job in jobs.values():
-        if os.path.lexists(job.target) and os.path.realpath(job.target) in sources:
-            raise ValueError(f"{job.target} is one of the inputs; choose another destination")
+    _protect_sources(list(jobs.values()))
     return list(jobs.values())
+
+
+def _protect_sources(jobs: Sequence[Job]) -> None:
+    """Refuse to replace a video, or a folder of `.flo` files that one has been put in."""
+    sources = [Path(job.source.path).resolve() for job in jobs if job.source.path]
+    in_use = {*sources, *(folder for source in sources for folder in source.parents)}
+    for job in jobs:
+        if job.target.exists() and job.target.resolve() in in_use:
+            raise ValueError(f"{job.target} is or holds an input; choose another destination")
 
 
 def _name_within(base: str, location: str) -> str:

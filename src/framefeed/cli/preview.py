@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,9 +41,8 @@ def preview(
 
 def viewable(chain: T.Transform) -> T.Transform:
     """`chain`, and then a step that turns whatever it gives into uint8 (T, H, W, 3)."""
-    steps = getattr(chain, "transforms", [])
-    normalizations = [step for step in steps if isinstance(step, T.Normalize)]
-    return T.Compose([chain, _ToPictures(normalizations)])
+    found = set(_normalizations(chain))
+    return T.Compose([chain, _ToPictures(found.pop() if len(found) == 1 else None)])
 
 
 def views_of(pixels: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
@@ -55,9 +54,31 @@ def views_of(pixels: Any, name: str = "") -> Iterator[tuple[str, np.ndarray]]:
         yield from views_of(view, f"{name}  [{key}]")
 
 
+class _Normalization(NamedTuple):
+    """scale * (x - mean) / std + shift"""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    scale: float
+    shift: float
+
+    def undo(self, frames: np.ndarray) -> np.ndarray:
+        return (frames - self.shift) / self.scale * self.std[:3] + self.mean[:3]
+
+
+def _normalizations(step: Any) -> Iterator[_Normalization]:
+    """Those with fixed statistics, at any depth. Transforms keep their arguments by name."""
+    given = vars(step)
+    if given.get("mean") and given.get("std"):
+        yield _Normalization(step.mean, step.std, given.get("scale") or 1, given.get("shift", 0))
+    inner = [step.transform] if "transform" in given else given.get("transforms", [])
+    for each in inner.values() if isinstance(inner, Mapping) else inner:
+        yield from _normalizations(each)
+
+
 class _ToPictures(T.Transform):
-    def __init__(self, normalizations: list[T.Normalize]) -> None:
-        self.normalizations = normalizations
+    def __init__(self, normalization: _Normalization | None) -> None:
+        self.normalization = normalization
 
     def extend(self, plan: Plan, draws: Draws) -> Any:
         paint = partial(self._paint, layout=plan.layout, is_flow=plan.content != "pixels")
@@ -73,9 +94,8 @@ class _ToPictures(T.Transform):
             return flow_to_rgb(frames[..., :2])
         frames = frames[..., :3]  # Any further channels are padding.
         if frames.dtype != np.uint8:
-            for step in reversed(self.normalizations):
-                frames = frames * np.array(step.std[:3]) + np.array(step.mean[:3])
-            frames = _to_bytes(frames.astype(np.float32))
+            frames = frames.astype(np.float32)
+            frames = _to_bytes(self.normalization.undo(frames) if self.normalization else frames)
         return np.broadcast_to(frames, (*frames.shape[:3], 3))
 
 
