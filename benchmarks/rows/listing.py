@@ -42,12 +42,13 @@ def _csv_lines() -> Iterator[str]:
 
 @row("listing")
 def listing(bench: Bench) -> Iterator[Figure]:
+    rounds = min(bench.rounds, 3)
     for name, lines in (("list", _path_label_lines()), ("CSV of 6 columns", _csv_lines())):
         path = bench.scratch / "listing.txt"
         with path.open("w") as stream:
             stream.writelines(lines)
         command = [sys.executable, "-c", _LOAD, path]
-        results = [json.loads(subprocess.check_output(command)) for _ in range(bench.rounds)]
+        results = [json.loads(subprocess.check_output(command)) for _ in range(rounds)]
         rows, seconds, megabytes = map(statistics.median, zip(*results, strict=True))
         assert rows == ROW_COUNT
         yield Figure(f"a million rows, {name}: time", seconds, "s", at_most=5)

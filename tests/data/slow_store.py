@@ -15,6 +15,7 @@ class SlowStore(fsspec.AbstractFileSystem):
 
     waiting = set()  # noqa: RUF012
     most_at_once = 0
+    requests = 0
 
     def info(self, path):
         self._wait()
@@ -28,6 +29,7 @@ class SlowStore(fsspec.AbstractFileSystem):
 
     @classmethod
     def _wait(cls):
+        cls.requests += 1
         cls.waiting.add(threading.get_ident())
         cls.most_at_once = max(cls.most_at_once, len(cls.waiting))
         time.sleep(LATENCY)

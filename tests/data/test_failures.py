@@ -5,7 +5,8 @@ import tracemalloc
 import pytest
 
 import framefeed as ff
-from tests.data.files import AUGMENT, indices_of, open_resources, plain, write_images
+from tests.data.files import AUGMENT, indices_of, open_resources, plain
+from tests.data.soak import spoiled_loader
 from tests.videos import numbers_of, write_video
 
 BAD = [4, 5, 6, 7, 20]
@@ -116,31 +117,28 @@ def test_a_run_in_which_half_fails_goes_on():
 
 
 @pytest.mark.parametrize("kind", ["images", "videos"])
-def test_bad_files_leak_no_memory_thread_or_descriptor(tmp_path, videos, kind, monkeypatch):
-    """A slice of the soak in benchmarks/. It holds even with the garbage collector off."""
+def test_bad_files_leak_no_memory_thread_or_descriptor(tmp_path, kind, monkeypatch):
+    """A slice of soak.py."""
     monkeypatch.setattr("logging.Logger.warning", lambda *args: None)  # pytest keeps each record
-    if kind == "images":
-        data = ff.ImageDataset(write_images(tmp_path, 60, bad=range(0, 60, 5)), AUGMENT)
-    else:
-        whole = (videos / "class0/clip.mp4").read_bytes()
-        for number, size in enumerate([0, 100, len(whole) // 2, *[len(whole)] * 5]):
-            (tmp_path / f"{number}.mp4").write_bytes(whole[:size])
-        data = ff.VideoDataset(tmp_path, ff.RandomClip(4, count=2), AUGMENT)
-    loader = ff.Loader(data, 8, shuffle=True, drop_last=True, on_error="skip", threads=2, seed=0)
+    loader = spoiled_loader(tmp_path, kind, 60 if kind == "images" else 20)
 
     def after(epochs):
         for _ in range(epochs):
             list(loader)
-        return tracemalloc.get_traced_memory()[0], open_resources()
+        still_open, uncollected = open_resources(), tracemalloc.get_traced_memory()[0]
+        gc.collect()
+        kept = tracemalloc.get_traced_memory()[0]
+        return still_open, kept, uncollected - kept
 
-    after(1)
+    list(loader)
     gc.collect()
     gc.disable()
     tracemalloc.start()
     try:
-        (early, open_early), (late, open_late) = after(3), after(10)
+        (open_early, early, _), (open_late, late, garbage) = after(2), after(6)
     finally:
         tracemalloc.stop()
         gc.enable()
     assert open_late == open_early
-    assert late - early < 150_000
+    assert late - early < 30_000
+    assert garbage < 400_000  # half of the videos' pixels: no batch waits for the collector

@@ -104,3 +104,16 @@ def test_a_slow_store_gets_many_requests_at_once(photos):
     )
     assert found == expected
     assert SlowStore.most_at_once > 4
+
+
+def test_a_short_remote_video_takes_two_requests_and_a_long_one_is_read_by_ranges(
+    videos, monkeypatch
+):
+    path = videos / "class0/clip.mp4"
+    slow, local = (ff.VideoDataset([f"{at}{path}"], ff.UniformFrames(4)) for at in ("slow://", ""))
+    monkeypatch.setattr(SlowStore, "requests", 0)
+    assert slow[0]["video"].tobytes() == local[0]["video"].tobytes()
+    assert SlowStore.requests == 2
+    monkeypatch.setattr("framefeed.data.datasets._MOST_BYTES_FETCHED_WHOLE", 100)
+    assert slow[0]["video"].tobytes() == local[0]["video"].tobytes()
+    assert SlowStore.requests > 4

@@ -12,8 +12,9 @@ from framefeed.data.cache import ImageCache
 from framefeed.data.folders import Kind
 from framefeed.data.separate import Separate
 from framefeed.data.sources import DataSource, Location, read_listing
+from framefeed.decode.files import File
 from framefeed.decode.image import open_image
-from framefeed.decode.stores import is_url
+from framefeed.decode.stores import Memory, is_url
 from framefeed.decode.video.source import VideoSource
 from framefeed.draws import Draws
 from framefeed.errors import MediaError
@@ -26,6 +27,7 @@ from framefeed.transforms.arguments import real_number
 from framefeed.transforms.base import AnyTransform, Transform, as_transform, plan_sample
 
 _REMOTE_THREADS = 32
+_MOST_BYTES_FETCHED_WHOLE = 1 << 22  # Sending so much takes about as long as one more request.
 
 
 class Dataset(Samples):
@@ -144,7 +146,7 @@ class VideoDataset(Dataset):
         first, stop = self._first_samples[row : row + 2]
         file = self.listing.files[row]
         values = self.listing.values(row) | {"path": file.name, "video_index": row}
-        with VideoSource(file) as source:
+        with VideoSource(_fetched_if_small(file)) as source:
             # No sample has a negative index, so the file's draws are unlike any of theirs.
             chosen = choose_clips(source, self.clips, draws.child(-1, row), *self.listing.span(row))
             if len(chosen) != stop - first:
@@ -175,3 +177,12 @@ class VideoDataset(Dataset):
                 return len(choose_clips(source, self.clips, Draws(row), *self.listing.span(row)))
         except MediaError:
             return 1  # Loading that one sample fails in turn, to be raised or skipped there.
+
+
+def _fetched_if_small(file: File) -> File:
+    """A demuxer goes to and fro in a file, and a remote store makes it wait at every turn."""
+    if not is_url(file.name):
+        return file
+    with file.open() as reader:
+        is_small = reader.size <= _MOST_BYTES_FETCHED_WHOLE
+        return File(Memory(reader.read()), file.name) if is_small else file

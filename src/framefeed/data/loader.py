@@ -13,7 +13,7 @@ from framefeed.data.progress import Progress
 from framefeed.data.separate import Plain, as_samples
 from framefeed.data.stats import LoaderStats
 from framefeed.draws import Draws, resolve_seed, seeds_from
-from framefeed.execute import Decoder, Device, output_on, resolve_device
+from framefeed.execute import Decoder, Device, Gpu, output_on, resolve_device
 from framefeed.threads import thread_count
 from framefeed.transforms.arguments import whole_number
 
@@ -82,6 +82,8 @@ class Loader:
         self.batch_size = whole_number(batch_size, "batch_size")
         self.shuffle = bool(shuffle)
         self.threads = threads
+        self.device = device
+        self.decoder = decoder
         self.drop_last = bool(drop_last)
         self.shard = shard
         self.collate = collate
@@ -89,10 +91,9 @@ class Loader:
         self.on_error = on_error
 
         self._samples = as_samples(data)
-        gpu = resolve_device(device, decoder)
-        self._gpu = self._samples.gpu if device is None else gpu
+        gpu = self._gpu()
         if not isinstance(self._samples, Plain):
-            output_on(self._gpu, self._samples.output)
+            output_on(gpu, self._samples.output)
         given = None if seed is None else whole_number(seed, "seed", least=0)
         self._progress = Progress(resolve_seed(given, self._samples.output), order_seed=given)
         self._failures: dict[int, Failure] = {}
@@ -163,6 +164,11 @@ class Loader:
         rank, world = rank_and_world(self.shard)
         return rank, Split(len(self._samples), self.batch_size, self.shuffle, self.drop_last, world)
 
+    def _gpu(self) -> Gpu | None:
+        """Also asked anew, since "cuda" means the current GPU, which trainers choose late."""
+        gpu = resolve_device(self.device, self.decoder)
+        return self._samples.gpu if self.device is None else gpu
+
     def _settled(self, split: Split) -> Progress:
         """The progress, with a seed for the order. Ranks share no global seed, so they take 0."""
         progress = self._progress
@@ -180,6 +186,7 @@ class Loader:
         shuffling = Draws(progress.order_seed).child(_ORDER, progress.epoch)
         skipping = skips(self.on_error)
         stand_ins = Draws(progress.seed).child(_STAND_INS, progress.epoch, rank)
+        gpu = self._gpu()
         return Job(
             self._samples,
             split.indices(rank, shuffling, self._samples.kept_together),
@@ -188,7 +195,7 @@ class Loader:
             stacks=self.collate == "stack",
             skips=skipping,
             stand_ins=stand_ins if skipping and split.in_lockstep else None,
-            gpu=self._gpu.backend(alongside=True) if self._gpu else None,
+            gpu=gpu.backend(alongside=True) if gpu else None,
         )
 
     def _assemble(self, batch: Any) -> Any:

@@ -53,6 +53,7 @@ class Prefetcher:
         self._run_length = 1  # of separate samples
         self._opens = 0
         self._stalled = 0.0
+        self._running = 1e-6
 
     def take(self) -> Filling:
         """The next batch, once it is whole."""
@@ -189,9 +190,8 @@ class Prefetcher:
         """Add threads until those that wait for a slow store are made up for."""
         self._opens += times.opens
         self._stalled += times.stalled
+        self._running += times.running
         if self._opens >= 4 and self._stalled > _SLOW_OPEN_SECONDS * self._opens:
-            stats = self._stats
-            working = max(stats.reading + stats.decoding + stats.kernels - self._stalled, 1e-6)
             # Twice the plain share, for uneven stalls and for a video's later requests.
-            extra = math.floor(2 * self._cores * self._stalled / working)
+            extra = math.floor(2 * self._cores * self._stalled / self._running)
             self._hire(self._cores + min(extra, _MOST_EXTRA_THREADS))

@@ -25,6 +25,7 @@ class Times:
     stalled: float = 0.0  # the part of reading in which the thread did not run
     decoding: float = 0.0
     kernels: float = 0.0
+    running: float = 0.0  # the thread's time on a core, in all of these
 
 
 class RunReader:
@@ -41,12 +42,13 @@ class RunReader:
 
     def fill(self, filling: Filling, part: range) -> Times:
         """Load the run's positions that lie in one batch. Errors are left in `filling`."""
-        times, in_kernels = Times(), self._backend.seconds
+        times, in_kernels, ran = Times(), self._backend.seconds, thread_time()
         error = self._attempt(filling, part, times)
         if error and len(part) == 1:
             self._give_up(filling, part.start, error, times)
         elif error:
             self._fill_singly(filling, part, error, times)
+        times.running = thread_time() - ran
         times.kernels = self._backend.seconds - in_kernels
         times.decoding = max(times.decoding - times.kernels, 0.0)
         return times

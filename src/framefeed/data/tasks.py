@@ -103,7 +103,7 @@ class _Bar:
     """A bar on stderr if somebody is watching, or else a log line now and then."""
 
     def __init__(self, title: str, total: int) -> None:
-        console = Console(stderr=True)
+        console = Console(stderr=True, soft_wrap=True)  # Paths printed above it stay whole.
         self._progress = Progress(
             TextColumn(title, markup=False),
             BarColumn(),
