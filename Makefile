@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PEERS ?= .venv-bench
 OLDEST ?= .venv-oldest
 
-.PHONY: parity fuzz test-oldest bench demo test lint
+.PHONY: bench-avx2 parity fuzz test-oldest bench demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/framefeed demo $(if $(DATA),"$(DATA)")
@@ -25,7 +25,15 @@ lint: $(VENV)/.installed-test
 
 bench: $(PEERS)/.installed
 	$(if $(MEDIA),,$(error Name the folder of media: make bench MEDIA=folder))
-	$(PEERS)/bin/python -m benchmarks "$(MEDIA)" $(if $(ROWS),"$(ROWS)") $(if $(ROUNDS),--rounds $(ROUNDS))
+	$(PEERS)/bin/python -m benchmarks "$(MEDIA)" $(if $(ROWS),"$(ROWS)") $(if $(ROUNDS),--rounds $(ROUNDS)) $(OPTIONS)
+
+# The rows that rest on the kernels, as on a processor without AVX-512.
+bench-avx2: export NUMBA_CPU_NAME = haswell
+bench-avx2: export NUMBA_CPU_FEATURES = +avx2,+fma,+f16c
+bench-avx2: export ATEN_CPU_CAPABILITY = avx2
+bench-avx2: ROWS = image-train memory flow
+bench-avx2: OPTIONS = --output build/bench-avx2
+bench-avx2: bench
 
 parity: $(PEERS)/.installed
 	$(PEERS)/bin/python -m pytest -q parity
