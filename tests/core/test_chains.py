@@ -136,3 +136,14 @@ def test_frames_and_pixels_that_a_later_stage_drops_are_not_asked_of_the_decoder
     assert frames == [1, 6]
     assert (need.top, need.left, need.shrink) == (0, 0, 4.0)
     assert 80 < need.bottom == need.right < 110
+
+
+@pytest.mark.parametrize("layout", ["thwc", "cthw"])
+@pytest.mark.parametrize("width", [224, 230])
+def test_a_result_too_large_for_the_cache_equals_its_frames_taken_singly(layout, width):
+    clip = np.random.default_rng(0).integers(0, 256, (16, 40, 60, 3), dtype=np.uint8)
+    scaling = Affine.scaling([0.5, 0.25, 2.0], [1.0, -2.0, 3.0])
+    plan = Plan.of_array(clip).resize(224, width).recolor(scaling, dtype=Dtype.FLOAT32)
+    frames = [evaluate(plan.select([frame]).arrange(layout)) for frame in range(len(clip))]
+    expected = np.concatenate(frames, axis=layout.index("t"))
+    np.testing.assert_array_equal(evaluate(plan.arrange(layout)), expected)

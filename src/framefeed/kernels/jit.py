@@ -7,28 +7,57 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property, update_wrapper
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PACKAGES = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (framefeed[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
+class _RoutineLibrary(JITCodeLibrary):
+    """Stops at LLVM's IR, which is all that a calling kernel takes.
+
+    Numba would optimise and assemble each routine with all its callees, and again in each caller.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _RoutineCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _RoutineLibrary(self.state.targetctx.codegen(), "routine")
+        return super().define_pipelines()
+
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_ROUTINE_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": _RoutineCompiler}
+
+
 def routine(function: Function) -> Function:
     """A function for kernels to call. Calling it from Python would crash."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, numba.njit(function, **_ROUTINE_OPTIONS))
 
 
 def inline(function: Function) -> Function:
     """A routine that is expanded in each of its callers."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
-    return cast(Function, numba.njit(function, **options))
+    return cast(Function, numba.njit(function, forceinline=True, **_ROUTINE_OPTIONS))
 
 
 def kernel(*argument_types: Any) -> Callable[[Function], Function]:

@@ -71,6 +71,12 @@ def compute_taps(axis: Axis, grid: Grid) -> Taps:
 
         # The pixels, in ascending order in the frame, and where they fall among the samples.
         lowest = pixel_zero + direction * (first + count - 1 if axis.mirrored else first)
+        start = lowest - grid.origin
+        if grid.subsampling == 1 and not grid.siting and 0 <= start <= grid.samples - count:
+            for tap in range(count):
+                weights[output, tap] = shares[count - 1 - tap if axis.mirrored else tap]
+            starts[output], counts[output] = start, count
+            continue
         position = (lowest - grid.siting) * per_sample - grid.origin
         start = last = _clip(math.floor(position), grid.samples)
         for tap in range(count):

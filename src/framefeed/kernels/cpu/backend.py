@@ -17,6 +17,7 @@ from framefeed.plan.nodes import Operation
 from framefeed.threads import parallel_map, thread_count
 
 _PIXELS_WORTH_SPLITTING = 1 << 20
+_MOST_CACHED_BYTES = 1 << 23  # of the whole array that a result is part of, such as a batch
 
 
 class CpuBackend:
@@ -79,4 +80,5 @@ def _run(job: Job) -> None:
         assemble(job.color, sum([plane.channels for plane in planes])),
         job.target,
         np.array(job.frames, np.int64),
+        getattr(job.pixels.base, "nbytes", 0) > _MOST_CACHED_BYTES,
     )

@@ -20,6 +20,19 @@ def most_channels(program: np.ndarray) -> int:
 
 
 @routine
+def final_scaling(program: np.ndarray) -> int:
+    """Where the last instruction starts if it only scales each channel, or else the end."""
+    at = 0
+    while at < len(program):
+        end = at + int(program[at + LENGTH])
+        unclamped = program[at + HIGH] == np.inf and program[at + LOW] == -np.inf
+        if end == len(program) and program[at + CODE] == Code.SCALE.value and unclamped:
+            break
+        at = end
+    return at
+
+
+@routine
 def recolor(
     program: Memory, size: int, planes: Memory, spare: Memory, stride: int, count: int
 ) -> Memory:

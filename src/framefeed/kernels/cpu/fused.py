@@ -1,12 +1,23 @@
 """The fused kernel: resample, recolour and store, one block of the first-level cache at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import types
 
+from framefeed.dtypes import Dtype
+from framefeed.kernels.color_program import HEAD
 from framefeed.kernels.cpu import simd
-from framefeed.kernels.cpu.color import most_channels, recolor
+from framefeed.kernels.cpu.color import final_scaling, most_channels, recolor
 from framefeed.kernels.cpu.copy import copy_frames
-from framefeed.kernels.cpu.pixels import ITEM_BYTES, pack, write_values
+from framefeed.kernels.cpu.pixels import (
+    ITEM_BYTES,
+    UNSCALED,
+    pack,
+    stream_floats,
+    write_rgb_bytes,
+    write_values,
+)
 from framefeed.kernels.cpu.resample import (
     BLOCK_PIXELS,
     BLOCK_STRIDE,
@@ -18,13 +29,21 @@ from framefeed.kernels.cpu.resample import (
     read_block,
     strip_size,
 )
-from framefeed.kernels.cpu.simd import LANES, Memory
+from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory
 from framefeed.kernels.jit import inline, kernel, routine
 from framefeed.kernels.taps import AXIS, Grid, compute_taps
 from framefeed.plan.axis import Axis
 from framefeed.plan.job import Target
 
 _PAIR = types.UniTuple(types.int64, 2)
+
+
+class Writer(NamedTuple):
+    target: Target
+    packed: bool  # whether the channels of a pixel lie side by side
+    streams: bool
+    scales: bool
+    scalings: Memory  # a factor and an offset for each channel, if it `scales`
 
 
 @kernel(
@@ -38,6 +57,7 @@ _PAIR = types.UniTuple(types.int64, 2)
     types.float32[::1],
     types.NamedUniTuple(types.int64, len(Target._fields), Target),
     types.int64[:, ::1],
+    types.boolean,
 )
 def run_job(
     planes: np.ndarray,
@@ -50,8 +70,12 @@ def run_job(
     program: np.ndarray,
     target: Target,
     frames: np.ndarray,
+    uncached: bool,
 ) -> None:
-    """Execute a `Job`, given a row of `planes` for each `Plane` and of `frames` for each pair."""
+    """Execute a `Job`, given a row of `planes` for each `Plane` and of `frames` for each pair.
+
+    `uncached` says that the result will have left the cache before anything reads it.
+    """
     turned = abs(target.row_stride) < abs(target.column_stride) and rows.count > 1
     may_copy = not (columns.filter or turned)
     table = simd.advance(planes, 0)
@@ -80,7 +104,8 @@ def run_job(
     )
     same_values = alike and main.direct and not (rows.filter or len(program))
     if not (same_values and copy_frames(main, rows.count, target, frames)):
-        _run_blocks(main, chroma, rows.count, columns.count, turned, program, target, frames)
+        size = rows.count, columns.count
+        _run_blocks(main, chroma, size, turned, program, target, frames, uncached)
     simd.keep_alive((down, across, chroma_down, chroma_across))
 
 
@@ -88,28 +113,36 @@ def run_job(
 def _run_blocks(
     main: Group,
     chroma: Group,
-    height: int,
-    width: int,
+    size: tuple[int, int],
     turned: bool,
     program: np.ndarray,
     target: Target,
     frames: np.ndarray,
+    uncached: bool,
 ) -> None:
+    height, width = size
     direct = main.direct and (chroma.direct or not chroma.count)
     block_width = min(-(-width // LANES) * LANES, BLOCK_PIXELS if direct else BLOCK_PIXELS // LANES)
     block_height = BLOCK_PIXELS // block_width if direct else LANES
     line_stride = LANES if turned else block_width
 
-    size = max(main.channels + chroma.channels, most_channels(program)) * BLOCK_STRIDE
+    span = max(main.channels + chroma.channels, most_channels(program)) * BLOCK_STRIDE
     # Zeroed, because lanes beyond a block's edge are computed too, and denormals would be slow.
-    scratch = np.zeros(2 * size + max(size, LINES_SIZE) + 4 * LANES, np.float32)
+    scratch = np.zeros(2 * span + max(span, LINES_SIZE) + 4 * LANES, np.float32)
     planes = _aligned(scratch)
     chroma_planes = simd.advance(planes, main.channels * BLOCK_STRIDE)
-    spare, lines = simd.advance(planes, size), simd.advance(planes, 2 * size)
+    spare, lines = simd.advance(planes, span), simd.advance(planes, 2 * span)
     strips = np.empty(strip_size(main) + strip_size(chroma) + LANES, np.float32)
     main_strip = _aligned(strips)
     chroma_strip = simd.advance(main_strip, strip_size(main))
-    code, code_size = simd.advance(program, 0), len(program)
+
+    item, stride = ITEM_BYTES[target.dtype], target.row_stride if turned else target.column_stride
+    packed = target.channel_stride == item < stride == target.channels * item
+    # A last scaling, as in normalising, costs nothing while planes are written.
+    code, code_size = simd.advance(program, 0), len(program) if packed else final_scaling(program)
+    streams = uncached and target.dtype == Dtype.FLOAT32
+    scalings = simd.advance(code, code_size + HEAD)
+    writer = Writer(target, packed, streams, code_size < len(program), scalings)
 
     for pair in range(len(frames)):
         frame, address = frames[pair, 0], target.address + frames[pair, 1] * target.frame_stride
@@ -122,7 +155,7 @@ def _run_blocks(
                     read_block(chroma, frame, block, chroma_strip, lines, chroma_planes)
                 count = (columns if turned else rows) * line_stride
                 result = recolor(code, code_size, planes, spare, BLOCK_STRIDE, count)
-                _write_block(result, block, lines, target, address)
+                _write_block(result, block, lines, writer, address)
     simd.keep_alive((scratch, strips))
 
 
@@ -133,23 +166,31 @@ def _aligned(memory: np.ndarray) -> Memory:
 
 
 @routine
-def _write_block(planes: Memory, block: Block, line: Memory, target: Target, address: int) -> None:
+def _write_block(planes: Memory, block: Block, line: Memory, writer: Writer, address: int) -> None:
+    target = writer.target
     address += block.top * target.row_stride + block.left * target.column_stride
     lines, count = block.height, block.width
     line_stride, stride = target.row_stride, target.column_stride
     if block.turned:
         lines, count, line_stride, stride = count, lines, stride, line_stride
-    item, channels = ITEM_BYTES[target.dtype], target.channels
-    packed = channels > 1 and target.channel_stride == item and stride == channels * item
+    channels, dtype, packed = target.channels, target.dtype, writer.packed
+    if packed and channels == 3 and dtype == Dtype.UINT8 and count >= LANES:
+        for y in range(lines):
+            values = simd.advance(planes, y * block.line_stride)
+            write_rgb_bytes(values, BLOCK_STRIDE, count, address + y * line_stride)
+        return
+    length, stride = (count * channels, ITEM_BYTES[dtype]) if packed else (count, stride)
     for channel in range(1 if packed else channels):
+        scaling = UNSCALED
+        if writer.scales:
+            scaling = writer.scalings[2 * channel], writer.scalings[2 * channel + 1]
         for y in range(lines):
             values = simd.advance(planes, channel * BLOCK_STRIDE + y * block.line_stride)
             if packed:
                 pack(values, BLOCK_STRIDE, channels, count, line)
-            write_values(
-                line if packed else values,
-                count * channels if packed else count,
-                address + channel * target.channel_stride + y * line_stride,
-                item if packed else stride,
-                target.dtype,
-            )
+                values = line
+            start = address + channel * target.channel_stride + y * line_stride
+            if writer.streams and stride == 4 and not (start | 4 * length) % CACHE_LINE:
+                stream_floats(values, length, scaling, start)
+            else:
+                write_values(values, length, scaling, start, stride, dtype)

@@ -15,6 +15,10 @@ from framefeed.kernels.jit import inline, routine
 
 WIDE = 4 * LANES  # enough independent sums to hide the latency of a multiply-add
 ITEM_BYTES = tuple(dtype.storage.itemsize for dtype in Dtype)
+_FLOATS_IN_A_LINE = simd.CACHE_LINE // 4
+
+Scaling = tuple[np.float32, np.float32]  # a factor, and then an offset
+UNSCALED = np.float32(1.0), np.float32(-0.0)
 
 # Halves are converted with integer arithmetic, since not every x86 has instructions for them.
 _REBIAS = np.float32(2.0**112)  # from the exponent bias of float16 to that of float32
@@ -75,17 +79,24 @@ def _blender(lanes: int) -> Any:
     return blend
 
 
+@inline
+def _to_levels(values: Vec) -> Vec:
+    return simd.cast(simd.minimum(simd.maximum(values + 0.5, 0), 255), np.int32)
+
+
 def _writer(lanes: int) -> Any:
     @inline
-    def write(line: Memory, count: int, address: int, stride: int, dtype: int) -> None:
+    def write(
+        line: Memory, count: int, scaling: Scaling, address: int, stride: int, dtype: int
+    ) -> None:
+        scale, offset = scaling
         for step in range(0, count, lanes):
             index = min(step, count - lanes)
-            values, at = simd.load(line, index, lanes), address + index * stride
+            values, at = simd.load(line, index, lanes) * scale + offset, address + index * stride
             if dtype == Dtype.FLOAT32:
                 simd.store(simd.pointer(at, np.float32), 0, values)
             elif dtype == Dtype.UINT8:
-                levels = simd.cast(simd.minimum(simd.maximum(values + 0.5, 0), 255), np.int32)
-                simd.store(simd.pointer(at, np.uint8), 0, simd.cast(levels, np.uint8))
+                simd.store(simd.pointer(at, np.uint8), 0, simd.cast(_to_levels(values), np.uint8))
             else:
                 bits = _to_float16(values) if dtype == Dtype.FLOAT16 else _to_bfloat16(values)
                 simd.store(simd.pointer(at, np.uint16), 0, simd.cast(bits, np.uint16))
@@ -94,7 +105,7 @@ def _writer(lanes: int) -> Any:
 
 
 _blend_wide, _blend_vectors, _blend_singly = _blender(WIDE), _blender(LANES), _blender(1)
-_write_vectors, _write_singly = _writer(LANES), _writer(1)
+_write_wide, _write_vectors, _write_singly = _writer(WIDE), _writer(LANES), _writer(1)
 
 
 @inline
@@ -113,18 +124,34 @@ def blend_rows(
 
 
 @inline
-def write_values(line: Memory, count: int, address: int, stride: int, dtype: int) -> None:
-    """Store `count` values `stride` bytes apart, rounded and saturated to their type."""
-    if count >= LANES and stride == ITEM_BYTES[dtype]:
-        _write_vectors(line, count, address, stride, dtype)
+def write_values(
+    line: Memory, count: int, scaling: Scaling, address: int, stride: int, dtype: int
+) -> None:
+    """Store `count` scaled values `stride` bytes apart, rounded and saturated to their type."""
+    if count < LANES or stride != ITEM_BYTES[dtype]:
+        _write_singly(line, count, scaling, address, stride, dtype)
+    elif count >= WIDE and dtype == Dtype.UINT8:
+        _write_wide(line, count, scaling, address, 1, Dtype.UINT8.value)
+    elif count >= WIDE and dtype == Dtype.FLOAT32:
+        _write_wide(line, count, scaling, address, 4, Dtype.FLOAT32.value)
     else:
-        _write_singly(line, count, address, stride, dtype)
+        _write_vectors(line, count, scaling, address, stride, dtype)
+
+
+@inline
+def stream_floats(line: Memory, count: int, scaling: Scaling, address: int) -> None:
+    """Store scaled values that fill whole cache lines, past the cache."""
+    scale, offset = scaling
+    for index in range(0, count, _FLOATS_IN_A_LINE):
+        values = simd.load(line, index, _FLOATS_IN_A_LINE) * scale + offset
+        simd.stream(simd.pointer(address + 4 * index, np.float32), values)
 
 
 _join = simd.shuffler(range(2 * LANES))
 _reverse = simd.shuffler(range(LANES - 1, -1, -1))
 _first, _second, _third = (simd.shuffler(range(at, 3 * LANES, 3)) for at in range(3))
 _weave = simd.shuffler([at % 3 * LANES + at // 3 for at in range(3 * LANES)])
+_three_of_four = simd.shuffler([at for at in range(4 * LANES) if at % 4 < 3])
 
 
 @routine
@@ -160,3 +187,15 @@ def pack(planes: Memory, plane_stride: int, channels: int, count: int, line: Mem
         for channel in range(channels):
             for index in range(count):
                 line[index * channels + channel] = planes[channel * plane_stride + index]
+
+
+@inline
+def write_rgb_bytes(planes: Memory, plane_stride: int, count: int, address: int) -> None:
+    """`pack` and `write_values` at once, for a vector or more of three-byte pixels."""
+    for step in range(0, count, LANES):
+        index = min(step, count - LANES)
+        words = _to_levels(simd.load(planes, index, LANES))
+        words |= _to_levels(simd.load(planes, index + plane_stride, LANES)) << 8
+        words |= _to_levels(simd.load(planes, index + 2 * plane_stride, LANES)) << 16
+        pixels = simd.reinterpret(words, np.uint8)
+        simd.store(simd.pointer(address, np.uint8), 3 * index, _three_of_four(pixels, pixels))

@@ -164,25 +164,32 @@ def _blend_columns(
     """The horizontal pass for up to three channels, a tile of LANES columns at a time."""
     taps, column_stride = group.columns, group.channels * LANES
     tile_stride = BLOCK_STRIDE if block.turned else LANES * LANES
+    starts, counts = simd.advance(taps.starts, block.left), simd.advance(taps.counts, block.left)
+    weights = simd.advance(taps.weights, block.left * taps.weights_stride)
+    column_zero = simd.advance(strip, -group.left * column_stride)
     for left in range(0, block.width, LANES):
         tile = simd.advance(result, left * LANES) if block.turned else tiles
-        for x in range(min(LANES, block.width - left)):
-            output = block.left + left + x
-            column = simd.advance(strip, (taps.starts[output] - group.left) * column_stride)
-            weights = simd.advance(taps.weights, output * taps.weights_stride)
-            a = b = c = simd.splat(np.float32(-0.0), LANES)
-            for tap in range(taps.counts[output]):
+        result_column = tile
+        for _ in range(min(LANES, block.width - left)):
+            column = simd.advance(column_zero, starts[0] * column_stride)
+            a = simd.load(column, 0, LANES) * weights[0]
+            b = simd.load(column, LANES if channels > 1 else 0, LANES) * weights[0]
+            c = simd.load(column, 2 * LANES if channels > 2 else 0, LANES) * weights[0]
+            for tap in range(1, counts[0]):
+                column = simd.advance(column, column_stride)
                 a += simd.load(column, 0, LANES) * weights[tap]
                 if channels > 1:
                     b += simd.load(column, LANES, LANES) * weights[tap]
                 if channels > 2:
                     c += simd.load(column, 2 * LANES, LANES) * weights[tap]
-                column = simd.advance(column, column_stride)
-            simd.store(tile, x * LANES, a)
+            simd.store(result_column, 0, a)
             if channels > 1:
-                simd.store(tile, x * LANES + tile_stride, b)
+                simd.store(result_column, tile_stride, b)
             if channels > 2:
-                simd.store(tile, x * LANES + 2 * tile_stride, c)
+                simd.store(result_column, 2 * tile_stride, c)
+            starts, counts = simd.advance(starts, 1), simd.advance(counts, 1)
+            weights = simd.advance(weights, taps.weights_stride)
+            result_column = simd.advance(result_column, LANES)
         if not block.turned:
             _untranspose(tile, channels, simd.advance(result, left), block.line_stride)
 

@@ -20,6 +20,7 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 
 # The float32 lanes that kernels work in: one register, or two on NEON and SSE.
 LANES = 16 if "+avx512f" in _FEATURES else 8
+CACHE_LINE = 64  # bytes
 
 _INT32 = ir.IntType(32)
 
@@ -160,6 +161,21 @@ def store(memory: Any, index: Any, vector: Any) -> Any:
     return types.none, lambda context, builder, value, index, vector: _store(
         builder, _element_address(context, builder, memory, value, index), vector
     )
+
+
+@_instruction
+def stream(line: Any, vector: Any) -> Any:
+    """Fill an aligned cache line without fetching it first, and without keeping it in the cache.
+
+    Other threads may see the values late, until this one takes a lock such as the GIL.
+    """
+
+    def emit(context: Any, builder: Any, address: Any, value: Any) -> None:
+        address = builder.bitcast(address, value.type.as_pointer())
+        instruction = builder.store(value, address, align=CACHE_LINE)
+        instruction.set_metadata("nontemporal", builder.module.add_metadata([_INT32(1)]))
+
+    return types.none, emit
 
 
 @_instruction

@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 
 from framefeed.dtypes import STORED_IN
-from framefeed.kernels.cpu.pixels import blend_rows, write_values
+from framefeed.kernels.cpu.pixels import UNSCALED, blend_rows, write_values
 from framefeed.kernels.cpu.simd import Memory
 from framefeed.kernels.jit import inline, routine
 from framefeed.threads import parallel_map, thread_count
@@ -38,7 +38,7 @@ class Planes(NamedTuple):
 PLANES = types.NamedUniTuple(types.int64, len(Planes._fields), Planes)
 
 
-def in_bands(run: Callable[[int, int], None], target: np.ndarray) -> None:
+def in_bands(run: Callable[[int, int], object], target: np.ndarray) -> None:
     """Call `run(top, bottom)` for all the target's rows, on several threads if it is large."""
     height = target.shape[2]
     count = min(thread_count(), height) if target.size > _VALUES_WORTH_SPLITTING else 1
@@ -66,4 +66,4 @@ def blend(
 @routine
 def write(line: Memory, count: int, address: int, planes: Planes) -> None:
     """Store a run of values in the planes' type."""
-    write_values(line, count, address, planes.item, planes.dtype)
+    write_values(line, count, UNSCALED, address, planes.item, planes.dtype)
