@@ -71,6 +71,8 @@ class Remap(Operation):
 class Paste(Operation):
     """Overwrite a box of each frame."""
 
+    in_place = True
+
     top: int
     left: int
     height: int

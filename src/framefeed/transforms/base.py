@@ -54,13 +54,10 @@ class Transform:
         """
         given = (pixels, *more) if more else pixels
         if not self.takes_batch:
-            planned = lift(given, layout)
-        elif layout is None:
-            planned = given
-        else:
+            given = lift(given, layout)
+        elif layout is not None:
             raise ValueError("for a batch, give layout= to CutMix when you create it")
-        draws = Draws(resolve_seed(seed, _output_of(planned)))
-        return evaluate(self.plan(planned, draws))
+        return evaluate(self.plan(given, Draws(resolve_seed(seed, _output_of(given)))))
 
     def plan(self, value: Any, draws: Draws) -> Any:
         """`extend` for anything that an earlier step may have returned."""
@@ -157,6 +154,8 @@ def plan_sample(
 
 def lift(value: Any, layout: str | None = None) -> Any:
     """A caller's image, clip, sample or list with plans in place of its pixels."""
+    if hasattr(value, "ndim"):
+        return Plan.of_array(value, layout)
     if isinstance(value, Mapping):
         return {
             key: lift(item, layout) if key in PIXEL_KEYS else item for key, item in value.items()

@@ -29,7 +29,8 @@ def run_operation(operation: Operation, source: np.ndarray, target: np.ndarray) 
 
             remap(operation, source, target)
         case Paste(top, left, height, width, values):
-            target[...] = source
+            if target is not source:
+                target[...] = source
             target[..., top : top + height, left : left + width] = values
         case _:
             operation.run(source, target)

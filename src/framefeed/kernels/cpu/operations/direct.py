@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from framefeed.kernels.cpu.operations import runs
+from framefeed.kernels.cpu.operations.planes import in_bands
 from framefeed.plan.color import Affine, Clamp, ColorStep, Floor, simplify
 from framefeed.plan.nodes import Padding, Stage
 from framefeed.plan.operations import ROUND_DOWN
@@ -18,11 +19,12 @@ _TYPES = np.dtype(np.uint8), np.dtype(np.float32)
 
 # Up to so many values, moving and then recolouring beats setting up the fused kernel.
 _FEW_VALUES = 1 << 16
+_BYTES_WORTH_SPLITTING = 1 << 23
 
-Recolor = Callable[[np.ndarray, np.ndarray], object]
+Work = Callable[[np.ndarray, np.ndarray], object]
 
 
-def write_directly(stage: Stage, source: np.ndarray, target: np.ndarray) -> bool:
+def write(stage: Stage, source: np.ndarray, target: np.ndarray) -> bool:
     """Fill `target` from the same frames of the stage's whole input, if the stage is so simple.
 
     Both arrays are viewed as (T, C, H, W).
@@ -54,14 +56,23 @@ def write_directly(stage: Stage, source: np.ndarray, target: np.ndarray) -> bool
     if not (recolor and unmoved):
         moved = np.empty_like(target, source.dtype) if recolor else target
         inside = _fill_border(moved, border) if border else moved
-        if columns.mirrored or packed != was_packed:
-            runs.rearrange(source, inside)
-        else:
-            inside[...] = source
+        reorders = columns.mirrored or packed != was_packed
+        _run(runs.rearrange if reorders else _copy, source, inside)
         source = moved
     if recolor:
-        recolor(source, target)
+        _run(recolor, source, target)
     return True
+
+
+def _run(work: Work, source: np.ndarray, target: np.ndarray) -> None:
+    if target.nbytes < _BYTES_WORTH_SPLITTING:
+        work(source, target)
+    else:
+        in_bands(lambda top, end: work(source[:, :, top:end], target[:, :, top:end]), target)
+
+
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    target[...] = source
 
 
 def _is_packed(pixels: np.ndarray) -> bool | None:
@@ -90,7 +101,7 @@ def _fill_border(pixels: np.ndarray, border: Padding) -> np.ndarray:
 @lru_cache(256)
 def _recoloring(
     color: tuple[ColorStep, ...], channels: int, given: np.dtype, wanted: np.dtype
-) -> Recolor | None:
+) -> Work | None:
     """A function for these steps, if they keep each channel to itself in one of the usual ways."""
     steps = simplify(color)
     numbers: tuple[float, ...] | None = (1.0, 0.0) * channels
