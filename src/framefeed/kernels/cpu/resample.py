@@ -10,8 +10,6 @@ arithmetic.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.pixels import ITEM_BYTES, WIDE, blend_rows, unpack
 from framefeed.kernels.cpu.simd import LANES, Memory
