@@ -10,6 +10,7 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
+import framefeed as ff
 from framefeed.ceilings import limits
 from framefeed.decode.image import open_image
 from framefeed.errors import MediaError
@@ -39,14 +40,12 @@ def sample(kind, mode, **options):
     return encoded(image, kind, **options)
 
 
-def decoded(file, **options):
-    """The pixels as displayed."""
-    source = open_image(file, **options)
-    pixels, orientation = rgb_of(picture_of(source)), source.header.orientation
-    assert pixels.shape == (source.header.height, source.header.width, 3)
-    if orientation.transpose:
-        pixels = pixels.swapaxes(0, 1)
-    return pixels[:: -1 if orientation.flip_vertical else 1, :: 1 - 2 * orientation.flip_horizontal]
+def assert_same(pixels, expected, kind):
+    """Lossy WebP is converted from YUV by the kernel, which rounds less often than libwebp does."""
+    assert pixels.dtype == np.uint8
+    error = np.abs(pixels - np.asarray(expected, float))
+    assert error.max() <= (2 if kind == "WEBP" else 0)
+    assert error.mean() <= 0.5
 
 
 def heic(image):
@@ -59,7 +58,7 @@ def heic(image):
 def test_pixels_are_pillows_whatever_the_name(tmp_path, kind, mode):
     data = sample(kind, mode)
     (tmp_path / "image.JPG").write_bytes(data)
-    assert np.array_equal(decoded(tmp_path / "image.JPG"), pillow_rgb(data))
+    assert_same(ff.read_image(tmp_path / "image.JPG"), pillow_rgb(data), kind)
 
 
 @pytest.mark.parametrize(("kind", "mode"), CASES)
@@ -67,7 +66,7 @@ def test_a_cut_file_is_an_error(kind, mode):
     data = sample(kind, mode)
     for size in (0, 1, 9, 30, len(data) // 3, len(data) * 9 // 10):
         with pytest.raises(MediaError), warnings.catch_warnings(action="ignore"):
-            decoded(data[:size])
+            ff.read_image(data[:size])
 
 
 def chunk(kind, body):
@@ -80,9 +79,9 @@ def test_a_png_cut_between_chunks_is_an_error(ending):
     start = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", struct.pack(">IIBBBBB", 93, 70, 8, 2, 0, 0, 0))
     start += chunk(b"IDAT", rows[:5000])
     whole = start + chunk(b"IDAT", rows[5000:]) + chunk(b"IEND", b"")
-    assert np.array_equal(decoded(whole), PHOTO)
+    assert np.array_equal(ff.read_image(whole), PHOTO)
     with pytest.raises(MediaError):
-        decoded(start + ending)
+        ff.read_image(start + ending)
 
 
 @pytest.mark.parametrize(
@@ -90,14 +89,14 @@ def test_a_png_cut_between_chunks_is_an_error(ending):
 )
 def test_a_transparent_colour_is_kept_without_a_warning(mode, key):
     with warnings.catch_warnings(action="error"):
-        pixels = decoded(sample("PNG", mode, transparency=key))
+        pixels = ff.read_image(sample("PNG", mode, transparency=key))
     assert np.array_equal(pixels, PHOTO.convert(mode).convert("RGB"))
 
 
 @pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "TIFF"])
 def test_an_animation_gives_its_first_frame(kind):
     data = encoded(PHOTO, kind, save_all=True, append_images=[ImageOps.invert(PHOTO)])
-    assert np.array_equal(decoded(data), pillow_rgb(data))
+    assert np.array_equal(ff.read_image(data), pillow_rgb(data))
 
 
 @pytest.mark.parametrize(
@@ -105,7 +104,7 @@ def test_an_animation_gives_its_first_frame(kind):
 )
 def test_deep_grey_is_scaled_not_clipped(kind, order):
     values = np.linspace(0, 65535, 70 * 93).reshape(70, 93).astype(f"{order}u2")
-    pixels = decoded(encoded(Image.fromarray(values), kind))
+    pixels = rgb_of(picture_of(open_image(encoded(Image.fromarray(values), kind))))
     assert np.allclose(pixels, values[..., None] / 257)
 
 
@@ -127,21 +126,21 @@ def test_orientation(kind, number):
     upright = Image.fromarray(stored)
     upright.getexif()[0x0112] = number
     data = encoded(PHOTO, kind, exif=tags.tobytes())
-    assert np.array_equal(decoded(data), ImageOps.exif_transpose(upright))
-    assert np.array_equal(decoded(data, orient=False), stored)
+    assert_same(ff.read_image(data), ImageOps.exif_transpose(upright), kind)
+    assert_same(ff.read_image(data, orient=False), stored, kind)
 
 
 @pytest.mark.parametrize("tags", [b"", b"II*\0\xff\xff\xff\xff", b"MM\0*\0\0\0\x08\xff\xff", b"?"])
 def test_damaged_exif_counts_as_upright(tags):
     data = encoded(PHOTO, exif=b"Exif\0\0" + tags)
-    assert np.array_equal(decoded(data), pillow_rgb(encoded(PHOTO)))
+    assert np.array_equal(ff.read_image(data), pillow_rgb(encoded(PHOTO)))
 
 
 def test_heic(monkeypatch):
     data = heic(PHOTO)
-    assert np.abs(decoded(data) - np.asarray(PHOTO)).mean() < 4
+    assert np.abs(ff.read_image(data) - np.asarray(PHOTO, float)).mean() < 4
     with pytest.raises(MediaError, match="cut short"):
-        decoded(data[: len(data) // 2])
+        ff.read_image(data[: len(data) // 2])
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(MediaError, match="'heif' extra"):
         open_image(data)
@@ -154,7 +153,7 @@ def test_other_content_is_refused(data):
 
 
 def test_limits_apply_before_decoding(monkeypatch):
-    files = [sample("PNG", "RGB"), heic(PHOTO)]
+    files = [sample("BMP", "RGB"), sample("PNG", "RGB"), sample("WEBP", "RGB"), heic(PHOTO)]
     monkeypatch.setattr(limits, "frame_pixels", 1000)
     for data in files:
         with pytest.raises(MediaError, match="frame_pixels"):
@@ -180,9 +179,21 @@ def test_real_files(media):
             expected = np.asarray(upright)[..., None] / 257
         else:
             expected = np.asarray(upright.convert("RGBA"))[..., :3]
-        assert np.abs(decoded(path) - expected).max() <= (1 if is_heic else 1e-6), path
+        allowed = {".heic": 1, ".webp": 2}.get(path.suffix, 0.501)
+        assert np.abs(ff.read_image(path) - expected.astype(np.float32)).max() <= allowed, path
 
 
-@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
-def test_an_ordinary_png_takes_the_faster_decoder(mode):
-    assert isinstance(picture_of(open_image(sample("PNG", mode))).owner, av.VideoFrame)
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [*(("PNG", mode) for mode in ("L", "LA", "RGB", "RGBA")), ("WEBP", "RGB"), ("WEBP", "RGBA")],
+)
+@pytest.mark.parametrize("size", [(1, 1), (2, 3), (17, 33), (64, 50)])
+def test_ordinary_files_take_the_faster_decoder(kind, mode, size):
+    data = encoded(PHOTO.resize(size).convert(mode), kind, icc_profile=b"an odd profile.")
+    assert isinstance(picture_of(open_image(data)).owner, av.VideoFrame)
+    assert np.abs(ff.read_image(data) - pillow_rgb(data).astype(int)).max() <= 2 * (kind == "WEBP")
+
+
+def test_a_heic_with_no_image_is_an_error():
+    with pytest.raises(MediaError, match="damaged"):
+        open_image(heic(PHOTO).replace(b"hvc1", b"none"))

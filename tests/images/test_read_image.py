@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 import framefeed as ff
 import framefeed.transforms as T
 from tests.images.pictures import encoded, photo
-from tests.images.test_formats import CASES, heic, sample
+from tests.images.test_formats import heic, sample
 from tests.reference import assert_close
 
 LARGE = photo(700, 900)
@@ -18,13 +18,6 @@ LARGE = photo(700, 900)
 def upright(data):
     image = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
     return image.convert("RGBA").convert("RGB")
-
-
-@pytest.mark.parametrize(("kind", "mode"), CASES)
-def test_every_kind_becomes_uint8_rgb(kind, mode):
-    pixels = ff.read_image(sample(kind, mode))
-    assert pixels.dtype == np.uint8
-    assert np.array_equal(pixels, upright(sample(kind, mode)))
 
 
 def test_deep_images_are_rounded_to_uint8():

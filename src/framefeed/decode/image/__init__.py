@@ -1,7 +1,7 @@
 """Still images, recognised by their content and decoded to planes."""
 
 from framefeed.decode.files import File, FileLike
-from framefeed.decode.image import markers
+from framefeed.decode.image import chunks, markers
 from framefeed.decode.image.jpeg import Jpeg
 from framefeed.errors import MediaError
 from framefeed.picture import Source
@@ -13,6 +13,10 @@ def open_image(file: FileLike, *, orient: bool = True) -> Source:
     data = file.read()
     if layout := markers.parse(data):
         return Jpeg(file.name, data, layout, orient)
+    if coded := chunks.parse(data):
+        from framefeed.decode.image.ffmpeg import FfmpegImage
+
+        return FfmpegImage(file.name, data, coded, orient)
     if not data:
         raise MediaError(file.name, "the file is empty")
 

@@ -52,7 +52,8 @@ class Heif:
                 "it is HEIC, which needs framefeed's 'heif' extra; install that, or pillow-heif",
             ) from None
         try:
-            return open_heif(self._data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+            file = open_heif(self._data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+            return file[file.primary_index]
         except Exception as error:
             raise self._failure(error) from error
 

@@ -1,4 +1,4 @@
-"""Every image that is neither a plain JPEG nor HEIC."""
+"""Every image but HEIC that no faster decoder takes."""
 
 import io
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, TiffImagePlugin
 
 from framefeed.ceilings import limits
-from framefeed.decode.image import exif, png
+from framefeed.decode.image import exif
 from framefeed.errors import MediaError
 from framefeed.picture import Encoding, Header, Need, Orientation, Picture, Plane, Sink
 
@@ -17,6 +17,7 @@ _FORMATS = (
     *("JPEG2000", "QOI", "PSD", "DDS", "SGI", "PCX", "TGA"),
 )
 _COMPONENTS = {"L": "y", "LA": "ya", "RGB": "rgb", "RGBA": "rgba", "RGBX": "rgbx"}
+_WRONG_SIZE = "the image is not of the size that its header gives"
 
 
 class PillowImage:
@@ -39,7 +40,7 @@ class PillowImage:
             image = self._unread.pop()
         except IndexError:
             image = self._open()
-        sink(0, (png.suits(image) and png.decode(self._data, image.size)) or self._decode(image))
+        sink(0, self._decode(image))
 
     def _open(self) -> Image.Image:
         try:
@@ -60,7 +61,7 @@ class PillowImage:
         except Exception as error:
             raise self._failure(error) from error
         if pixels.shape[:2] != (self.header.height, self.header.width):
-            raise MediaError(self._name, "the image is not of the size that its header gives")
+            raise MediaError(self._name, _WRONG_SIZE)
         return Picture(
             (Plane.of(np.atleast_3d(pixels)),), pixels, Encoding(components, self._depth)
         )
@@ -91,6 +92,14 @@ class PillowImage:
         else:
             cause = f"the image is damaged or cut short ({error})"
         return MediaError(self._name, cause)
+
+
+def read_instead(name: str, data: bytes, header: Header, need: Need, sink: Sink) -> None:
+    """Read a file that a faster decoder opened, with `header`, but then refused."""
+    image = PillowImage(name, data, orient=False)
+    if image.header[1:3] != header[1:3]:
+        raise MediaError(name, _WRONG_SIZE)
+    image.read([0], need, sink)
 
 
 def _orientation(image: Image.Image, orient: bool) -> Orientation:
