@@ -1,4 +1,4 @@
-"""Run the rows, printing each result as it comes, and write them all as Markdown and JSON."""
+"""Run the rows, printing each result as it comes, and write them all as Markdown, SVG and JSON."""
 
 import argparse
 import importlib
@@ -21,23 +21,23 @@ def main() -> None:
         importlib.import_module(f"{rows.__name__}.{module.name}")
     options = _options()
     options.output.mkdir(parents=True, exist_ok=True)
-    results: list[tuple[str, Timing | Figure]] = []
+    results = report.load(options.output) if options.update else {}
     broken = []
     with tempfile.TemporaryDirectory(prefix="framefeed-bench-") as scratch:
         os.environ["FRAMEFEED_INDEX_CACHE"] = os.path.join(scratch, "index")
         bench = Bench(options.media.resolve(), Path(scratch), options.threads, options.rounds)
         for name in options.rows:
             start = time.perf_counter()
+            results[name] = []
             try:
                 for result in _results(name, bench, options.case):
-                    results.append((name, result))
-                    print(report.line(name, result), flush=True)
+                    results[name].append(result)
+                    print(name, report.line(result), flush=True)
             except Exception:
                 traceback.print_exc()
                 broken.append(name)
             print(f"{name} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
-            (options.output / "results.md").write_text(report.markdown(bench, results))
-            (options.output / "results.json").write_text(report.as_json(bench, results))
+            report.save(options.output, bench, results)
     print(f"\n{report.markdown(bench, results)}\nWritten to {options.output}")
     if broken:
         sys.exit(f"These rows did not finish: {', '.join(broken)}")
@@ -57,6 +57,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="1 for a quick check")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--output", type=Path, default=Path("build/bench"))
+    parser.add_argument("--update", action="store_true", help="keep the output's other rows")
     options = parser.parse_args()
     if not options.media.is_dir():
         parser.error(f"{options.media} is not a folder")

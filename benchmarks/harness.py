@@ -14,6 +14,7 @@ FRAMEFEED = "framefeed"
 FLOOR = "floor"
 NEAR_FLOOR = 1.15
 FAR_BEHIND = 1.4
+MET, MET_BY_FLOOR, MISSED = "met", "met by the floor", "missed"
 
 Run = Callable[[], Any]
 
@@ -95,17 +96,21 @@ class Timing:
         return min(self.peers, key=self.seconds, default=None)
 
     @property
+    def ratio(self) -> float:
+        """framefeed's speed over that of the fastest peer."""
+        return min(map(self.speedup, self.peers))
+
+    @property
     def verdict(self) -> str:
-        if self.fastest_peer is None:
+        if not self.peers:
             return "no peer"
-        ratio = self.speedup(self.fastest_peer)
-        if ratio >= self.target:
-            return "met"
-        if FLOOR in self.rounds and ratio >= 1:
+        if self.ratio >= self.target:
+            return MET
+        if FLOOR in self.rounds and self.ratio >= 1:
             over_floor = 1 / self.speedup(FLOOR)
-            if ratio * over_floor < self.target and over_floor <= NEAR_FLOOR:
-                return "met by the floor"
-        return "missed"
+            if self.ratio * over_floor < self.target and over_floor <= NEAR_FLOOR:
+                return MET_BY_FLOOR
+        return MISSED
 
 
 Row = Callable[[Bench], Iterator[Case | Figure]]

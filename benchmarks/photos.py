@@ -46,7 +46,7 @@ def converted(bench: Bench, suffix: str, count: int, side: int | None = None) ->
     paths = [bench.scratch / f"{side}-{number}{suffix}" for number in range(count)]
     for original, path in zip(small(bench), paths, strict=False):
         image = Image.open(original).convert("RGB")
-        (image.resize((side, side)) if side else image).save(path)
+        (image.resize((side, side)) if side else image).save(path, icc_profile=None)
     return paths
 
 

@@ -1,4 +1,4 @@
-"""Results as Markdown and JSON."""
+"""Results as Markdown, as a chart, and as JSON that can be read back."""
 
 import json
 import platform
@@ -8,53 +8,103 @@ from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks.harness import FLOOR, FRAMEFEED, Bench, Figure, Timing
+from benchmarks import chart
+from benchmarks.harness import FLOOR, FRAMEFEED, MET_BY_FLOOR, MISSED, Bench, Figure, Timing
 
-Results = Sequence[tuple[str, Timing | Figure]]
+Results = dict[str, list[Timing | Figure]]  # by row
 
 _PACKAGES = {
     *("framefeed", "av", "numba", "pillow", "simplejpeg", "torch", "torchvision", "torchcodec"),
     *("nvidia-dali-cuda130", "spdl", "decord", "albumentations", "opencv-python-headless"),
 }
+_SUMMARY_COLUMNS = "Row", "Over the fastest peer", "Least to most", "Cases on target"
 _TIMING_COLUMNS = (
-    *("Row", "Case", "ms per", "framefeed", "Fastest peer", "Ratio", "Floor", "Target"),
-    *("Error", "Others"),
+    *("Case", "ms per", "framefeed", "Fastest peer", "Ratio", "Floor", "Target", "Error"),
+    "Others",
 )
+_FIGURE_COLUMNS = "Figure", "Value", "Target"
 
 
-def line(row: str, result: Timing | Figure) -> str:
+def line(result: Timing | Figure) -> str:
     """One result as a row of its Markdown table."""
     cells = _timing_cells(result) if isinstance(result, Timing) else _figure_cells(result)
-    return _table_row([row, result.name, *cells])
+    return _table_row([result.name, *cells])
+
+
+def save(folder: Path, bench: Bench, results: Results) -> None:
+    stored = {row: [asdict(result) for result in results[row]] for row in results}
+    facts = {"setting": _setting(bench), "results": stored}
+    (folder / "results.json").write_text(json.dumps(facts, indent=1, default=float))
+    (folder / "results.md").write_text(markdown(bench, results))
+    if means := _means(results):
+        (folder / "results.svg").write_text(chart.svg(means))
+
+
+def load(folder: Path) -> Results:
+    stored = json.loads((folder / "results.json").read_text())["results"]
+    return {
+        row: [(Timing if "rounds" in fields else Figure)(**fields) for fields in stored[row]]
+        for row in stored
+    }
 
 
 def markdown(bench: Bench, results: Results) -> str:
-    timings = [(row, result) for row, result in results if isinstance(result, Timing)]
-    figures = [(row, result) for row, result in results if isinstance(result, Figure)]
-    versions = ", ".join(f"{name} {version}" for name, version in _versions().items())
-    parts = [f"{_processor()}, {bench.threads} threads, median of {bench.rounds}. {versions}."]
-    if timings:
-        parts += [_table(_TIMING_COLUMNS, timings), _geometric_means(timings)]
-    if figures:
-        parts.append(_table(("Row", "Figure", "Value", "Target"), figures))
-    parts += [
-        f"- {row}, {timing.name}: {name} is left out ({reason})"
-        for row, timing in timings
-        for name, reason in timing.failures.items()
-    ]
+    parts = [_setting(bench), *_summary(results)]
+    for row, outcomes in results.items():
+        timings = [result for result in outcomes if isinstance(result, Timing)]
+        figures = [result for result in outcomes if isinstance(result, Figure)]
+        parts.append(f"### {row}")
+        if timings:
+            parts.append(_table(_TIMING_COLUMNS, map(line, timings)))
+        if figures:
+            parts.append(_table(_FIGURE_COLUMNS, map(line, figures)))
+        parts += [
+            f"- {timing.name}: {name} is left out ({reason})"
+            for timing in timings
+            for name, reason in timing.failures.items()
+        ]
     return "\n\n".join(parts) + "\n"
 
 
-def as_json(bench: Bench, results: Results) -> str:
-    machine = {"processor": _processor(), "threads": bench.threads, "versions": _versions()}
-    rows = [{"row": row, **asdict(result)} for row, result in results]
-    return json.dumps({**machine, "results": rows}, indent=1, default=float)
+def _headline(results: Results) -> dict[str, list[Timing]]:
+    """The cases that are meant to be well ahead of a peer, without those that need only tie."""
+    rows = {
+        row: [r for r in outcomes if isinstance(r, Timing) and r.fastest_peer and r.target > 1]
+        for row, outcomes in results.items()
+    }
+    return {row: timings for row, timings in rows.items() if timings}
+
+
+def _means(results: Results) -> dict[str, float]:
+    return {
+        row: statistics.geometric_mean(timing.ratio for timing in timings)
+        for row, timings in _headline(results).items()
+    }
+
+
+def _summary(results: Results) -> list[str]:
+    if not (means := _means(results)):
+        return []
+    lines = []
+    for row, timings in _headline(results).items():
+        ratios = sorted(timing.ratio for timing in timings)
+        spread = f"{ratios[0]:.2f}x to {ratios[-1]:.2f}x" if len(ratios) > 1 else ""
+        verdicts = [timing.verdict for timing in timings]
+        met = f"{len(verdicts) - verdicts.count(MISSED)} of {len(verdicts)}"
+        if by_floor := verdicts.count(MET_BY_FLOOR):
+            met += f" ({by_floor} by the floor)"
+        lines.append(_table_row([row, f"{means[row]:.2f}x", spread, met]))
+    overall = statistics.geometric_mean(means.values())
+    return [
+        _table(_SUMMARY_COLUMNS, lines),
+        f"Geometric mean of these rows: **{overall:.2f}x**. Each counts once, by the geometric "
+        "mean of its cases; cases that need only tie are left out.",
+    ]
 
 
 def _timing_cells(timing: Timing) -> list[str]:
     def milliseconds(name: str) -> str:
-        value = timing.seconds(name) * 1e3
-        return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+        return _rounded(timing.seconds(name) * 1e3)
 
     best, error = timing.fastest_peer, timing.errors[FRAMEFEED]
     slower = sorted(timing.peers, key=timing.seconds)[1:]
@@ -67,7 +117,7 @@ def _timing_cells(timing: Timing) -> list[str]:
         timing.unit,
         milliseconds(FRAMEFEED),
         f"{best} {milliseconds(best)}" if best else "",
-        f"{timing.speedup(best):.2f}x" if best else "",
+        f"{timing.ratio:.2f}x" if best else "",
         f"{milliseconds(FLOOR)} ({1 / timing.speedup(FLOOR) - 1:+.0%})"
         if FLOOR in timing.rounds
         else "",
@@ -79,36 +129,34 @@ def _timing_cells(timing: Timing) -> list[str]:
 
 def _figure_cells(figure: Figure) -> list[str]:
     bounds = {"at least": figure.at_least, "at most": figure.at_most}
-    target = ", ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
+    target = ", ".join(
+        f"{words} {bound:,g}" for words, bound in bounds.items() if bound is not None
+    )
     verdict = "met" if figure.met else "missed"
-    return [f"{figure.value:.3g} {figure.unit}", target and f"{target}: {verdict}"]
+    return [f"{_rounded(figure.value)} {figure.unit}", target and f"{target}: {verdict}"]
 
 
-def _geometric_means(timings: Sequence[tuple[str, Timing]]) -> str:
-    """Each row counts once, however many cases it has. Cases that need only tie are left out."""
-    ratios: dict[str, list[float]] = {}
-    for row, timing in timings:
-        if timing.fastest_peer and timing.target > 1:
-            ratios.setdefault(row, []).append(timing.speedup(timing.fastest_peer))
-    if not ratios:
-        return ""
-    means = {row: statistics.geometric_mean(values) for row, values in ratios.items()}
-    each = ", ".join(f"{row} {mean:.2f}x" for row, mean in means.items())
-    return f"Geometric mean: {statistics.geometric_mean(means.values()):.2f}x ({each})."
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 99.95 or value == int(value) else f"{value:#.3g}"
 
 
-def _table(columns: Sequence[str], results: Results) -> str:
-    head = [_table_row(columns), _table_row(["---"] * len(columns))]
-    return "\n".join(head + [line(row, result) for row, result in results])
+def _table(columns: Sequence[str], lines: Iterable[str]) -> str:
+    return "\n".join([_table_row(columns), _table_row(["---"] * len(columns)), *lines])
 
 
 def _table_row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _versions() -> dict[str, str]:
+def _setting(bench: Bench) -> str:
+    from framefeed.kernels.cpu.simd import LANES
+
     installed = {package.name.lower(): package.version for package in metadata.distributions()}
-    return {name: installed[name] for name in sorted(_PACKAGES & installed.keys())}
+    versions = [f"{name} {installed[name]}" for name in sorted(_PACKAGES & installed.keys())]
+    return (
+        f"{_processor()}, kernels on {32 * LANES}-bit vectors, {bench.threads} threads, "
+        f"median of {bench.rounds}. {', '.join(versions)}."
+    )
 
 
 def _processor() -> str:

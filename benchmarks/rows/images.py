@@ -1,9 +1,10 @@
 """From photos' files to batches."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from benchmarks import photos
-from benchmarks.harness import Baseline, Bench, Case, row
+from benchmarks.harness import Bench, Case, row
 
 
 @row("image-train")
@@ -36,12 +37,14 @@ def image_formats(bench: Bench) -> Iterator[Case]:
 
 
 def _with_dataloaders(workload: photos.Workload) -> Case:
-    """Also as most people run the peers: in worker processes, which is slower than threads."""
+    """Also as most people run the peers: in worker processes."""
     from benchmarks.peers import images
 
-    baselines = {}
-    for peer in ("torchvision", "Albumentations"):
-        dataset = images.Loaded(images.LOADS[peer], workload.photos)
-        run = images.in_dataloader(dataset, workload.batch, workload.threads)
-        baselines[f"{peer} in a DataLoader"] = Baseline(run, target=2)
-    return workload.case("ImageNet", baselines=baselines)
+    case = workload.case("ImageNet")
+    in_workers = {
+        f"{peer} in a DataLoader": images.in_dataloader(
+            images.Loaded(images.LOADS[peer], workload.photos), workload.batch, workload.threads
+        )
+        for peer in ("torchvision", "Albumentations")
+    }
+    return replace(case, peers={**case.peers, **in_workers})
