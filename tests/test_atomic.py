@@ -29,6 +29,12 @@ def test_a_failure_keeps_the_old_file_and_leaves_nothing_else(tmp_path, error):
 def test_a_full_disk_is_reported_under_the_final_name(tmp_path):
     with pytest.raises(OSError, match=r"clip\.mp4"), atomic.writing(tmp_path / "clip.mp4"):
         raise OSError(errno.ENOSPC, "No space left")
+    with (
+        pytest.raises(OSError, match=r"fields/0\.flo"),
+        atomic.writing_folder(tmp_path / "fields") as folder,
+        atomic.writing(folder / "0.flo"),
+    ):
+        raise OSError(errno.ENOSPC, "No space left")
 
 
 def test_a_link_is_replaced_and_its_target_untouched(tmp_path):

@@ -57,8 +57,8 @@ def _partial_for(path: Path) -> Iterator[Path]:
     except BaseException as error:
         with suppress(OSError):
             _delete(partial)
-        if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
-            error.filename = str(path)
+        if isinstance(error, OSError) and error.errno:
+            error.filename = str(error.filename or path).replace(str(partial), str(path))
         raise
 
 

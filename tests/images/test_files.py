@@ -249,3 +249,9 @@ def test_local_files_need_no_fsspec(path):
         "sys.exit('fsspec' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code, path]).returncode == 0
+
+
+@pytest.mark.parametrize("chain", ["reference://a::", "reference::", "zip://a::reference://b::"])
+def test_urls_whose_templates_could_run_code_are_refused(path, chain):
+    with pytest.raises(MediaError, match="can run code"):
+        File.of(chain + path.as_uri()).read()

@@ -40,7 +40,7 @@ def transcode(
     comment: str,
     advance: Callable[[float], None],
 ) -> None:
-    """Write every frame of `source` to `path`, on this thread alone, and report each one's share."""
+    """Write every frame of `source` to `path`, on this thread alone, reporting each share."""
     name = source.file.name
     # By path, since PyAV hides the cause when a file object fails to write.
     with _writing_errors(name), av.open(f"file:{path}", "w", "mp4") as container, allow_threads(1):
@@ -94,10 +94,8 @@ class _Writer:
         self._pts = ticks // unit
         self._end = max(round(index.duration / self._time_base), int(self._pts[-1]) + 1)
         self._container = container
-        self._stream = stream = cast(
-            av.VideoStream,
-            container.add_stream("libx264", Fraction(index.fps).limit_denominator(1001), _X264),
-        )
+        rate = Fraction(index.fps).limit_denominator(1001)
+        self._stream = stream = container.add_stream("libx264", rate, _X264)
         encoder = stream.codec_context
         encoder.height, encoder.width = scaled_size(index.height, index.width, short_side)
         stream.time_base = encoder.time_base = self._time_base

@@ -12,6 +12,7 @@ from framefeed.ceilings import limits
 
 _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 _CHAINED_URL = re.compile(r"::[A-Za-z][\w+.-]+://")
+_REFERENCE = re.compile(r"(^|::)reference(:[:/]|$)")
 
 
 class Handle(Protocol):
@@ -57,6 +58,8 @@ def filesystem(url: str) -> tuple[Any, str]:
     """The fsspec file system of `url`, and the path within it. Ask again after a fork."""
     from fsspec.core import url_to_fs
 
+    if _REFERENCE.search(url):
+        raise OSError("reference:// URLs are refused, since their templates can run code")
     if "::" in url and not _CHAINED_URL.search(url):  # part of a name, which fsspec would split
         return url_to_fs(url.partition("::")[0])[0], url
     return url_to_fs(url)
