@@ -75,6 +75,11 @@ def _no_faults():
 
 
 @pytest.fixture
+def is_simulated():
+    return SIMULATED
+
+
+@pytest.fixture
 def simulated():
     """The simulator, for a test that only it can run."""
     if not SIMULATED:

@@ -82,6 +82,10 @@ class _Current(threading.local):
 _current = _Current()
 
 
+def current_stream(device=None):
+    return _current.stream
+
+
 @contextmanager
 def use_stream(stream):
     before, _current.stream = _current.stream, stream
@@ -303,7 +307,7 @@ def install():
         "Stream": Stream,
         "Event": Event,
         "stream": use_stream,
-        "current_stream": lambda device=None: _current.stream,
+        "current_stream": current_stream,
         "default_stream": lambda device=None: DEFAULT,
     }
     for name, replacement in replacements.items():
