@@ -92,6 +92,8 @@ def _split_lines(file: Location) -> list[tuple[int, list[str]]]:
         lines = File.of(file).read().decode("utf-8-sig").splitlines()
     except MediaError as error:
         raise FileNotFoundError(f"cannot list videos from {error}") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{file} is not UTF-8 text; save it as UTF-8") from None
     return [(at, line.rsplit(None, 1)) for at, line in enumerate(lines, 1) if line.strip()]
 
 

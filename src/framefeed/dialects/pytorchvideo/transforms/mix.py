@@ -90,7 +90,8 @@ class MixVideo(_Mix):
         self.cutmix = CutMix(cutmix_alpha, label_smoothing, num_classes, one_hot)
 
     def extend(self, plan: Any, draws: Draws) -> Any:
-        return (self.cutmix if draws.chance(self.cutmix_prob) else self.mixup).extend(plan, draws)
+        chosen = self.cutmix if draws.chance(self.cutmix_prob) else self.mixup
+        return chosen.extend(plan, draws.child(0))
 
 
 class _Reversed:
