@@ -77,6 +77,12 @@ class Jpeg:
 
 
 def reduction_for(need: Need) -> int:
-    """The most that the decoder may shrink by."""
-    spare = need.spare_detail
-    return 8 if spare >= 8 else 4 if spare >= 4 else 2 if spare >= 2 else 1
+    """The most that the decoder may shrink by, for a mean error under one level after resizing."""
+    if need.shrink < 4:
+        return 1
+    output_side = min(need.bottom - need.top, need.right - need.left) / need.shrink
+    if output_side < 8:
+        return 1
+    # A small output packs more detail into each pixel, so it leaves more to the exact filter.
+    left_to_filter = 2.3 if output_side >= 200 else 4
+    return next((factor for factor in (8, 4, 2) if factor * left_to_filter <= need.shrink), 1)
