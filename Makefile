@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PEERS ?= .venv-bench
 OLDEST ?= .venv-oldest
 
-.PHONY: bench-avx2 parity fuzz test-oldest bench demo test lint
+.PHONY: docs bench-avx2 parity fuzz test-oldest bench demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/framefeed demo $(if $(DATA),"$(DATA)")
@@ -17,6 +17,10 @@ test-oldest: $(OLDEST)/.installed
 
 fuzz: $(VENV)/.installed-test
 	$(BIN)/python -m tests.fuzz
+
+docs: $(VENV)/.installed-test
+	$(BIN)/python docs/make_api.py
+	$(BIN)/python docs/make_gallery.py
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .

@@ -31,7 +31,7 @@ def preview(
     protect(names_in(dataset.listing), output)
     samples = random_samples(dataset, count or _DEFAULT_COUNTS[inputs.kind], seed)
     strips = [
-        Strip(_caption(sample, dataset.classes) + view, frames)
+        Strip(_caption(sample, dataset.classes) + view, list(frames))
         for sample in samples
         for view, frames in views_of(sample[inputs.kind])
     ]

@@ -18,7 +18,7 @@ _PAPER, _INK = (24, 24, 27), (228, 228, 231)
 
 class Strip(NamedTuple):
     caption: str
-    frames: np.ndarray  # uint8 (T, H, W, 3); an image is one frame
+    frames: Sequence[np.ndarray]  # each uint8 (H, W, 3); an image is one frame
 
 
 def format_of(path: Path) -> str:
@@ -36,37 +36,38 @@ def save_sheet(
     options = {}
     if format_of(path) == "GIF":
         sheet, *later = (
-            _lay_out([_moment(strip, at / longest) for strip in strips], square)
+            _lay_out([_moment(strip, at, longest) for strip in strips], square)
             for at in range(longest)
         )
         # Browsers slow down anything quicker than 20 ms.
         duration = max(round(1000 * frame_seconds), 20)
         options = {"save_all": True, "append_images": later, "duration": duration, "loop": 0}
     else:
-        sheet = _lay_out(strips, square if longest == 1 else 1)
+        sheet = _lay_out(strips, square if longest == 1 else columns or 1)
     with atomic.writing(path) as file:
         sheet.save(file, format_of(path), quality=90, **options)
 
 
-def _moment(strip: Strip, share: float) -> Strip:
-    return strip._replace(frames=strip.frames[[round(share * len(strip.frames) - 0.499)]])
+def _moment(strip: Strip, step: int, steps: int) -> Strip:
+    return strip._replace(frames=[strip.frames[step * len(strip.frames) // steps]])
 
 
 def _lay_out(strips: Sequence[Strip], columns: int) -> Image.Image:
     rows = [_some_of(strip.frames) for strip in strips]
-    height = max(row[0].height for row in rows) + _CAPTION_HEIGHT + _GAP
-    width = max(len(row) * (row[0].width + _GAP) for row in rows)
+    height = max(picture.height for row in rows for picture in row) + _CAPTION_HEIGHT + _GAP
+    width = max(sum(picture.width + _GAP for picture in row) for row in rows)
     size = columns * width + _GAP, math.ceil(len(rows) / columns) * height
     sheet = Image.new("RGB", size, _PAPER)
     for number, (strip, row) in enumerate(zip(strips, rows, strict=True)):
         left, top = number % columns * width + _GAP, number // columns * height
         sheet.paste(_caption(strip.caption, width - _GAP), (left, top))
-        for place, picture in enumerate(row):
-            sheet.paste(picture, (left + place * (picture.width + _GAP), top + _CAPTION_HEIGHT))
+        for picture in row:
+            sheet.paste(picture, (left, top + _CAPTION_HEIGHT))
+            left += picture.width + _GAP
     return sheet
 
 
-def _some_of(frames: np.ndarray) -> list[Image.Image]:
+def _some_of(frames: Sequence[np.ndarray]) -> list[Image.Image]:
     shown = np.linspace(0, len(frames) - 1, min(len(frames), _MOST_FRAMES_IN_A_ROW))
     return [Image.fromarray(frames[round(at)]) for at in shown]
 
