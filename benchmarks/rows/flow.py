@@ -9,20 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import framefeed as ff
-import framefeed.transforms as T
-from benchmarks.harness import FRAMEFEED, Bench, Case, Figure, mean_error, row
+from benchmarks.harness import FRAMEFEED, Bench, Case, Figure, row
 
 PEER_PRESETS = {"fast": "ULTRAFAST", "balanced": "FAST", "accurate": "MEDIUM"}
 
 # The presets were tuned on the first hundred photos, at other sizes and with other fields.
-UNSEEN_PHOTOS = slice(100, 160)
+UNSEEN_PHOTOS = slice(100, None)
 SIZES = [(240, 320), (360, 640), (540, 720)]
+CLIP_SIZES = [(96, 128), (144, 144), (200, 266)]
+HD_SIZES = [(768, 1366), (1600, 900)]
 SMALL_MOTIONS, LARGE_MOTIONS = (0.003, 0.02), (0.04, 0.12)  # as shares of the width
 
 
 class Pair(NamedTuple):
     name: str
-    frames: np.ndarray  # (2, H, W, 3)
+    frames: np.ndarray  # (T, H, W, 3); the first two have the flow below
     flow: np.ndarray  # NaN where unknown
 
     def error(self, fields: Any) -> float:
@@ -38,15 +39,21 @@ def flow(bench: Bench) -> Iterator[Case | Figure]:
     try:
         real = [_read_pair(folder) for folder in sorted((bench.media / "flow").iterdir())]
         photos = sorted((bench.media / "photos").iterdir())[UNSEEN_PHOTOS]
-        small = list(_warp_photos(photos[0::2], SMALL_MOTIONS))
-        large = list(_warp_photos(photos[1::2], LARGE_MOTIONS))
-        for preset in PEER_PRESETS:
+        any_motions = SMALL_MOTIONS[0], LARGE_MOTIONS[1]
+        groups = {
             # KITTI's truth is sparse, and so it is shown but left out of the mean.
-            dense = [pair for pair in real if pair.name != "kitti"]
-            yield from _compare(preset, "real pairs", dense)
-            yield from _compare(preset, "warped photos, small motion", small)
-            yield from _compare(preset, "warped photos, large motion", large)
-            yield _clip_case(preset, photos[0])
+            "real pairs": [pair for pair in real if pair.name != "kitti"],
+            "warped photos, small motion": _warp_photos(photos[0:48:2], SIZES, SMALL_MOTIONS),
+            "warped photos, large motion": _warp_photos(photos[1:48:2], SIZES, LARGE_MOTIONS),
+            "warped photos, 1 to 1.4 MP": _warp_photos(photos[48:52], HD_SIZES, any_motions),
+            "warped photos, small clips of 16 frames": [
+                pair._replace(frames=np.concatenate([pair.frames] * 8))
+                for pair in _warp_photos(photos[52:70], CLIP_SIZES, any_motions)
+            ],
+        }
+        for preset in PEER_PRESETS:
+            for name, pairs in groups.items():
+                yield from _compare(preset, name, pairs)
             yield from _errors_of_each(preset, real)
     finally:
         cv2.setNumThreads(threads)
@@ -75,7 +82,7 @@ def _contenders(preset: str) -> dict[str, Callable[[np.ndarray], Any]]:
 def _compare(preset: str, name: str, pairs: list[Pair]) -> Iterator[Case | Figure]:
     contenders = _contenders(preset)
     errors = {
-        who: statistics.geometric_mean(pair.error(estimate(pair.frames)) for pair in pairs)
+        who: statistics.geometric_mean(pair.error(estimate(pair.frames[:2])) for pair in pairs)
         for who, estimate in contenders.items()
     }
 
@@ -85,7 +92,7 @@ def _compare(preset: str, name: str, pairs: list[Pair]) -> Iterator[Case | Figur
 
     yield Case(
         f"{preset}, {name}",
-        len(pairs),
+        sum(len(pair.frames) - 1 for pair in pairs),
         "pair",
         framefeed=lambda: run(FRAMEFEED),
         peers={"OpenCV": lambda: run("OpenCV")},
@@ -93,21 +100,6 @@ def _compare(preset: str, name: str, pairs: list[Pair]) -> Iterator[Case | Figur
     )
     label = f"{preset}, {name}: geometric mean end-point error"
     yield Figure(label, errors[FRAMEFEED], "px", at_most=errors["OpenCV"])
-
-
-def _clip_case(preset: str, photo: Path) -> Case:
-    """A pan at the size of a training clip."""
-    pixels = ff.read_image(photo, T.Resize((320, 320)))
-    clip = np.stack([pixels[2 * t : 2 * t + 224, 3 * t : 3 * t + 224] for t in range(17)])
-    ours, theirs = _contenders(preset).values()
-    return Case(
-        f"{preset}, 17 frames of 224x224",
-        len(clip) - 1,
-        "pair",
-        framefeed=lambda: ours(clip),
-        peers={"OpenCV": lambda: theirs(clip)},
-        check=lambda _, fields: mean_error(fields, np.full((16, 224, 224, 2), (-3, -2)), 0.5),
-    )
 
 
 def _errors_of_each(preset: str, pairs: list[Pair]) -> Iterator[Figure]:
@@ -126,13 +118,16 @@ def _read_pair(folder: Path) -> Pair:
     return Pair(folder.name, frames, np.where(coded[..., 2:] > 0, flow, np.nan))
 
 
-def _warp_photos(paths: list[Path], motions: tuple[float, float]) -> Iterator[Pair]:
+def _warp_photos(
+    paths: list[Path], sizes: list[tuple[int, int]], motions: tuple[float, float]
+) -> list[Pair]:
     """Each photo under a shift, a turn, a zoom and a ripple, with a disc that moves by itself."""
     import cv2
 
+    pairs = []
     for number, path in enumerate(paths):
         rng = np.random.default_rng([number, len(path.name)])
-        height, width = SIZES[number % len(SIZES)]
+        height, width = sizes[number % len(sizes)]
         photo = cv2.resize(ff.read_image(path), (width * 5 // 4, height * 5 // 4))
         share = rng.uniform(*motions)
         shift, drift = share * width * np.exp(2j * np.pi * rng.random(2))
@@ -151,7 +146,9 @@ def _warp_photos(paths: list[Path], motions: tuple[float, float]) -> Iterator[Pa
 
         noisy = np.stack([first, second]) + rng.normal(0, 1.5, (2, height, width, 3))
         frames = np.rint(noisy).clip(0, 255).astype(np.uint8)
-        yield Pair(path.stem, frames, np.stack([field.real, field.imag], -1).astype(np.float32))
+        flow = np.stack([field.real, field.imag], -1).astype(np.float32)
+        pairs.append(Pair(path.stem, frames, flow))
+    return pairs
 
 
 def _look_up(photo: np.ndarray, points: np.ndarray) -> np.ndarray:

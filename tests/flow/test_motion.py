@@ -20,10 +20,17 @@ def test_shifts_have_the_right_sign_and_unit(preset, grid):
         assert error(field, shift) < 0.3
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_a_turn_and_zoom_is_recovered(preset):
+# OpenCV's DIS gives 0.74, 0.41 and 0.22.
+@pytest.mark.parametrize(("preset", "bound"), [("fast", 0.5), ("balanced", 0.4), ("accurate", 0.2)])
+def test_a_turn_and_zoom_is_recovered(preset, bound):
     frames, expected = turning(degrees=4, zoom=1.04)
-    assert error(ff.optical_flow(frames, preset=preset)[0], expected) < 0.4
+    assert error(ff.optical_flow(frames, preset=preset)[0], expected) < bound
+
+
+def test_small_frames_are_solved_finely_enough_to_tell_the_presets_apart():
+    frames, expected = turning(degrees=4, zoom=1.04, size=(64, 80))
+    balanced, accurate = (error(ff.optical_flow(frames, preset=p), expected) for p in PRESETS[1:])
+    assert accurate < 0.8 * balanced < 0.25
 
 
 def test_a_large_shift_is_recovered():

@@ -6,9 +6,9 @@ from typing import Literal
 
 PresetName = Literal["fast", "balanced", "accurate"]
 
-# Both limits are on a level's short side.
+# Both limits are on the short side.
 _SMALLEST_LEVEL = 8
-_SMALLEST_LAST_LEVEL = 24
+_SMALL_FRAME = 96  # Under this, and under half of it, the last level is one finer.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,17 +32,17 @@ class Preset:
 PRESETS: dict[str, Preset] = {
     "fast": Preset(
         last_level=2,
-        last=Effort(reaches=(2,), steps=2, passes=1, sweeps=2, smoothness=1.5),
-        coarser=Effort(reaches=(2,), steps=4, passes=1, sweeps=3, smoothness=0.6),
+        last=Effort(reaches=(2,), steps=2, passes=1, sweeps=3, smoothness=1.2),
+        coarser=Effort(reaches=(2,), steps=3, passes=1, sweeps=3, smoothness=0.6),
     ),
     "balanced": Preset(
         last_level=2,
-        last=Effort(reaches=(2,), steps=3, passes=3, sweeps=3, smoothness=1.5),
+        last=Effort(reaches=(2,), steps=2, passes=4, sweeps=4, smoothness=1.4),
         coarser=Effort(reaches=(2, 1), steps=5, passes=2, sweeps=4, smoothness=0.8),
     ),
     "accurate": Preset(
         last_level=1,
-        last=Effort(reaches=(2,), steps=3, passes=4, sweeps=4, smoothness=2.0),
+        last=Effort(reaches=(2,), steps=1, passes=6, sweeps=3, smoothness=1.3),
         coarser=Effort(reaches=(3, 1), steps=6, passes=3, sweeps=5, smoothness=0.8),
     ),
 }
@@ -57,11 +57,7 @@ def level_size(height: int, width: int, level: int) -> tuple[int, int]:
 def schedule(name: PresetName, height: int, width: int, grid_level: int) -> dict[int, Effort]:
     """The levels to solve, coarsest first. None is finer than the result's grid."""
     preset, short_side = PRESETS[name], min(height, width)
-    last = max(grid_level, min(preset.last_level, _top_level(short_side, _SMALLEST_LAST_LEVEL)))
-    first = max(last, _top_level(short_side, _SMALLEST_LEVEL))
+    finer = (short_side < _SMALL_FRAME) + (short_side < _SMALL_FRAME // 2)
+    last = max(grid_level, preset.last_level - finer)
+    first = max(last, (short_side // _SMALLEST_LEVEL).bit_length() - 1)
     return dict.fromkeys(range(first, last, -1), preset.coarser) | {last: preset.last}
-
-
-def _top_level(side: int, smallest: int) -> int:
-    """The coarsest level on which `side` is at least `smallest`, or else 0."""
-    return max(0, (side // smallest).bit_length() - 1)

@@ -29,6 +29,7 @@ __all__ = [
 
 # Small frames go through each step together, which saves calls, while the cache holds them.
 _BATCH_PIXELS = 1 << 18
+_THREAD_PIXELS = 1 << 17  # Fewer take less time than starting a thread does.
 
 
 def working_on(frames: np.ndarray) -> nullcontext[None]:
@@ -38,7 +39,8 @@ def working_on(frames: np.ndarray) -> nullcontext[None]:
 
 def batch_size(count: int, pixels: int) -> int:
     """How many of `count` frames or pairs, of `pixels` each, to give each step at once."""
-    return max(min(_BATCH_PIXELS // pixels, -(-count // thread_count())), 1)
+    share = max(-(-count // thread_count()), _THREAD_PIXELS // pixels)
+    return max(min(_BATCH_PIXELS // pixels, share), 1)
 
 
 def empty(shape: tuple[int, ...], like: np.ndarray) -> np.ndarray:

@@ -19,8 +19,12 @@ from framefeed.kernels.jit import inline, kernel, routine
 
 Weights = tuple[float, float, float]
 
-_firsts, _seconds, _thirds = (simd.shuffler(range(c, 3 * LANES, 3)) for c in range(3))
-_join = simd.shuffler(range(2 * LANES))
+# A run of packed pixels is read as its first and its last _SPAN bytes, so that each pixel finds its
+# 32-bit lane without leaving its half of the register.
+_SPAN = 2 * LANES
+_unpack = simd.shuffler(
+    [3 * x + min(c, 2) + LANES * (2 * x >= LANES) for x in range(LANES) for c in range(4)]
+)
 
 
 @kernel(uint8[:, :, :, :], types.UniTuple(float32, 3), int64, Planes)
@@ -62,13 +66,12 @@ def _luma_row(
     if width >= LANES and (packed or pixel_stride == 1):
         for start in range(0, width, LANES):
             x = min(start, width - LANES)  # The last run overlaps, so as not to pass the frame.
-            step = LANES if packed else channel_stride
-            a = _two_rows(upper, x * pixel_stride, below)
-            b = _two_rows(upper, x * pixel_stride + step, below)
-            c = _two_rows(upper, x * pixel_stride + 2 * step, below)
             if packed:
-                head, tail = _join(a, b), _join(c, c)
-                a, b, c = _firsts(head, tail), _seconds(head, tail), _thirds(head, tail)
+                a, b, c = _two_packed_rows(upper, 3 * x, below)
+            else:
+                a = _two_rows(upper, x, below)
+                b = _two_rows(upper, x + channel_stride, below)
+                c = _two_rows(upper, x + 2 * channel_stride, below)
             simd.store(row, x, (a * weights[0] + b * weights[1] + c * weights[2]) * 0.5)
     else:
         for x in range(width):
@@ -83,6 +86,24 @@ def _luma_row(
 def _two_rows(octets: Memory, at: int, below: int) -> Vec:
     both = simd.cast(run(octets, at), np.int32) + simd.cast(run(octets, at + below), np.int32)
     return simd.cast(both, np.float32)
+
+
+@inline
+def _two_packed_rows(octets: Memory, at: int, below: int) -> tuple[Vec, Vec, Vec]:
+    upper, lower = _packed_pixels(octets, at), _packed_pixels(octets, at + below)
+    outer = (upper & 0xFF00FF) + (lower & 0xFF00FF)
+    middle = (upper & 0xFF00) + (lower & 0xFF00)
+    return (
+        simd.cast(outer & 0xFFFF, np.float32),
+        simd.cast(middle >> 8, np.float32),
+        simd.cast(outer >> 16, np.float32),
+    )
+
+
+@inline
+def _packed_pixels(octets: Memory, at: int) -> Vec:
+    head, tail = simd.load(octets, at, _SPAN), simd.load(octets, at + LANES, _SPAN)
+    return simd.reinterpret(_unpack(head, tail), np.int32)
 
 
 @kernel(Planes, Planes)

@@ -51,38 +51,53 @@ def enlarge(flow: np.ndarray, levels: int, gain: float, target: np.ndarray) -> N
     count, _, rows, cols = target.shape
     item_stride, channel_stride, row_stride, cell_stride = target.strides
     height, width, stride = geometry(flow)
-    step = 1 / (1 << levels)
+    side = 1 << levels
+    step = np.float32(1 / side)
     centres = (columns(0) + 0.5) * step - 0.5
     across = centres - simd.floor(centres)
+    first_down = step / 2 if levels else 0  # how far a band's first row lies below the field's
+    packed, planar = cell_stride == 8 and channel_stride == 4, cell_stride == 4
     for item in range(count):
         us, vs = plane(flow, item, 0), plane(flow, item, 1)
-        repeat_edges(us, height, width, stride, 0)
-        repeat_edges(vs, height, width, stride, 0)
-        for y in range(rows):
-            top, bottom, down = _between(y, step, height)
-            row = simd.advance(target, (item * item_stride + y * row_stride) >> 2)
+        repeat_edges(us, height, width, stride, 1)
+        repeat_edges(vs, height, width, stride, 1)
+        # A band is the rows between two of the field's, which are stretched once for all of them.
+        for above in range(-1, height):
+            top = above * side + (side >> 1)
+            band = range(max(top, 0), min(top + side, rows))
             for x in range(0, cols, LANES):
-                upper, lower = top * stride + (x >> levels), bottom * stride + (x >> levels)
-                u = _stretch(us, upper, lower, down, across, levels) * gain
-                v = _stretch(vs, upper, lower, down, across, levels) * gain
-                if x + LANES <= cols and cell_stride == 8 and channel_stride == 4:
-                    simd.store(row, 2 * x, _weave(u, v))
-                elif x + LANES <= cols and cell_stride == 4:
-                    simd.store(row, x, u)
-                    simd.store(row, x + (channel_stride >> 2), v)
-                else:
-                    for lane in range(min(LANES, cols - x)):
-                        target[item, 0, y, x + lane] = simd.lane(u, lane)
-                        target[item, 1, y, x + lane] = simd.lane(v, lane)
+                at = above * stride + (x >> levels)
+                upper_u, lower_u = _stretch(us, at, stride, across, levels, gain)
+                upper_v, lower_v = _stretch(vs, at, stride, across, levels, gain)
+                for y in band:
+                    down = np.float32(first_down + (y - top) * step)
+                    u, v = mix(upper_u, lower_u, down), mix(upper_v, lower_v, down)
+                    row = simd.advance(target, (item * item_stride + y * row_stride) >> 2)
+                    if packed and x + LANES <= cols:
+                        simd.store(row, 2 * x, _weave(u, v))
+                    elif planar and x + LANES <= cols:
+                        simd.store(row, x, u)
+                        simd.store(row, x + (channel_stride >> 2), v)
+                    else:
+                        for lane in range(min(LANES, cols - x)):
+                            target[item, 0, y, x + lane] = simd.lane(u, lane)
+                            target[item, 1, y, x + lane] = simd.lane(v, lane)
 
 
 @inline
-def _stretch(values: Memory, upper: int, lower: int, down: float, across: Vec, levels: int) -> Vec:
-    """A run of the finer grid, from the cells that start at `upper` and `lower`."""
-    own = mix(run(values, upper), run(values, lower), down)
+def _stretch(
+    values: Memory, at: int, stride: int, across: Vec, levels: int, gain: float
+) -> tuple[Vec, Vec]:
+    """A run of the finer grid from the cells that start at `at`, and one from those below."""
+    upper, lower = _widen(values, at, across, levels), _widen(values, at + stride, across, levels)
+    return upper * gain, lower * gain
+
+
+@inline
+def _widen(values: Memory, at: int, across: Vec, levels: int) -> Vec:
+    before, own = run(values, at - 1), run(values, at)
     if levels == 0:
         return own
-    before = mix(run(values, upper - 1), run(values, lower - 1), down)
     if levels == 1:
         return mix(_twofold(before, before), _twofold(own, own), across)
     return mix(_fourfold(before, before), _fourfold(own, own), across)
