@@ -87,6 +87,8 @@ class Filling:
         if not (samples := [self._samples[position] for position in sorted(self._samples)]):
             return
         try:
+            if job.gpu:
+                job.gpu.flush()
             batch = self._batch.stack(samples, job.output) if self._batch else samples
             self._finished = job.gpu.ship(batch) if job.gpu else batch
         except Exception as error:  # It is for the loop to raise, when it gets here.
