@@ -4,13 +4,29 @@ BIN := $(VENV)/bin
 PEERS ?= .venv-bench
 OLDEST ?= .venv-oldest
 
-.PHONY: docs bench-avx2 parity fuzz test-oldest bench demo test lint
+.PHONY: bench-cuda test-cuda docs bench-avx2 parity fuzz test-oldest bench demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/framefeed demo $(if $(DATA),"$(DATA)")
 
 test: lint
 	$(BIN)/pytest -q
+	$(if $(filter Linux,$(shell uname)),$(MAKE) test-cuda)
+
+# A machine with a GPU may be offline, so these two install nothing if a Python has their modules.
+GPU_MODULES := av fsspec numba PIL rich simplejpeg torch triton yaml
+has = $(shell $(1) -c 'import importlib.util as u, sys; print(all(map(u.find_spec, sys.argv[1:])) or "")' $(GPU_MODULES) $(2) 2> /dev/null)
+python_with = $(firstword $(foreach python,$(1)/bin/python $(PYTHON),$(if $(call has,$(python),$(2)),$(python))))
+
+test-cuda: READY = $(call python_with,$(VENV),hypothesis pytest)
+test-cuda:
+	$(if $(READY),,$(MAKE) $(VENV)/.installed-test)
+	PYTHONPATH=src $(or $(READY),$(BIN)/python) -m pytest -q tests/cuda
+
+bench-cuda: READY = $(call python_with,$(PEERS))
+bench-cuda:
+	$(if $(READY),,$(MAKE) $(PEERS)/.installed)
+	PYTHONPATH=src $(or $(READY),$(PEERS)/bin/python) -m benchmarks.gpu $(if $(ROUNDS),--rounds $(ROUNDS))
 
 test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/pytest -q $(TESTS)

@@ -12,7 +12,6 @@ from framefeed.arrays import Array, Output
 from framefeed.dtypes import Dtype
 from framefeed.execute.devices import new_backend
 from framefeed.execute.values import Path, Slot
-from framefeed.plan.gpu import GpuBackend
 from framefeed.plan.job import Backend
 from framefeed.plan.plan import Plan
 
@@ -53,10 +52,9 @@ class Batch:
         """One value in the samples' own structure, with a first axis for the samples.
 
         Numbers become arrays, which are tensors if `output`, or else the pixels, say "torch".
-        Text, and arrays other than pixels that differ in shape, become lists.
+        Text, and arrays other than pixels that differ in shape, become lists. A GPU's back end
+        must have been flushed.
         """
-        if isinstance(self._backend, GpuBackend):
-            self._backend.flush()
         outputs = [buffer.output for buffer in self._buffers.values()]
         return _stack(samples, output or (outputs[0] if outputs else "numpy"), ())
 

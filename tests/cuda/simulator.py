@@ -217,6 +217,8 @@ def _is_cuda(device):
 def _factory(make):
     @wraps(make)
     def made(*arguments, device=None, pin_memory=False, **options):
+        if device is None and arguments and isinstance(arguments[0], CudaTensor):
+            device = DEVICE
         if not _is_cuda(device):
             tensor = make(*arguments, device=device, **options)
             if pin_memory:

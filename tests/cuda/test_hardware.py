@@ -138,10 +138,9 @@ def test_ego4d_reads_on_the_gpu(video_decoder, walk):
     reader = ego4d.TorchAudioStreamReader(
         walk, resize=None, gpu_idx=0, resize_with_hardware=120, **options
     )
-    expected = ego4d.TorchAudioStreamReader(walk, resize=120, gpu_idx=-1, **options)
-    window = reader[1]["video"]
-    assert window.is_cuda
-    torch.testing.assert_close(window.cpu(), expected[1]["video"], atol=0.05, rtol=0)
+    steps = T.Compose([T.Resize(120), T.CenterCrop(8), T.Div255()])
+    with ff.Video(walk, output="torch") as video:
+        assert_same(reader[1]["video"], video.read([2, 3], steps))
 
 
 def test_jpegs_turned_and_grey(jpeg_decoder, tmp_path):

@@ -95,7 +95,7 @@ def test_stand_ins_take_the_place_of_broken_files(photos, tmp_path):
     options = {"batch_size": 4, "seed": 0, "drop_last": True, "on_error": "skip"}
     loader = ff.Loader(dataset, device="cuda", **options)
     assert_same(list(loader), list(ff.Loader(dataset, **options)))
-    assert [failure.index for failure in loader.failures] == [3]
+    assert [failure.sample for failure in loader.failures] == [3]
 
 
 def test_results_on_a_gpu_are_tensors(photos, walk):

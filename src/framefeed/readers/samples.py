@@ -4,12 +4,13 @@ import operator
 from abc import abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from framefeed.arrays import Output
 from framefeed.draws import Draws, resolve_seed
-from framefeed.execute import Gpu, evaluate
+from framefeed.execute import Gpu, evaluate_on
 
 Sample = dict[str, Any]
 
@@ -52,4 +53,4 @@ class Samples(Sequence[Sample]):
         for _, run in groupby(indices, self.file_of):
             draws = Draws(resolve_seed(None, self.output))
             with closing(self.plan(list(run), draws)) as planned:
-                yield from map(evaluate, planned)
+                yield from map(partial(evaluate_on, self.gpu), planned)

@@ -23,7 +23,7 @@ from framefeed.kernels.cuda.staging import Region, Staged, regions_of, stage
 from framefeed.picture import Need, Picture, Sink, Source
 from framefeed.plan.gpu import GpuBackend, HardwareReader, OnCard
 from framefeed.plan.job import Job
-from framefeed.plan.nodes import Operation
+from framefeed.plan.nodes import Operation, Stage
 from framefeed.threads import Item, Result
 
 # Queued work starts early once its inputs take this much, so that a long video needs no more.
@@ -101,6 +101,9 @@ class CudaBackend(GpuBackend):
             with self.current():
                 self._reader.read(source, frames, need, sink)
 
+    def write_directly(self, stage: Stage, source: Array, target: Array) -> bool:
+        return False
+
     def run(self, job: Job) -> None:
         started = perf_counter()
         picture, frames = job.picture, job.frames
@@ -140,8 +143,7 @@ class CudaBackend(GpuBackend):
         self._own.seconds += perf_counter() - started
 
     def ship(self, value: Any) -> Parcel:
-        """Launch what `value` waits for, and pack it for another stream."""
-        self.flush()
+        """Pack a value, whose work has been flushed, for another stream."""
         return Parcel(self._card, value)
 
     def _make_room(self) -> None:
