@@ -24,6 +24,7 @@ from framefeed.kernels.cpu.resample import (
     LINES_SIZE,
     Block,
     Group,
+    as_doubled,
     group_of,
     plane_at,
     read_block,
@@ -102,6 +103,9 @@ def run_job(
         chroma_across,
         may_copy and subsampling[1] == 1,
     )
+    halved = subsampling[1] == 2 and reduction == last.channels == 1 and not alike
+    if halved and may_copy and not columns.mirrored:
+        chroma = as_doubled(chroma, (columns.start - siting[1]) / 2 - origin[1] // 2)
     same_values = alike and main.direct and not (rows.filter or len(program))
     if not (same_values and copy_frames(main, rows.count, target, frames)):
         size = rows.count, columns.count

@@ -71,8 +71,8 @@ def _blender(lanes: int) -> Any:
     ) -> None:
         for step in range(0, count, lanes):
             index = min(step, count - lanes)
-            total = simd.splat(np.float32(-0.0), lanes)
-            for tap in range(taps):
+            total = load(address, index, dtype) * weights[0]
+            for tap in range(1, taps):
                 total += load(address + tap * stride, index, dtype) * weights[tap]
             simd.store(line, index, total)
 
@@ -115,8 +115,10 @@ def blend_rows(
     """Fill `line` with the weighted sum of `taps` runs of `count` values, `stride` bytes apart."""
     if count >= WIDE and dtype == Dtype.UINT8:  # With a constant dtype, the loop has no branches.
         _blend_wide(address, stride, Dtype.UINT8.value, weights, taps, count, line)
-    elif count >= WIDE:
-        _blend_wide(address, stride, dtype, weights, taps, count, line)
+    elif count >= WIDE and dtype == Dtype.UINT16:
+        _blend_wide(address, stride, Dtype.UINT16.value, weights, taps, count, line)
+    elif count >= WIDE and dtype == Dtype.FLOAT32:
+        _blend_wide(address, stride, Dtype.FLOAT32.value, weights, taps, count, line)
     elif count >= LANES:
         _blend_vectors(address, stride, dtype, weights, taps, count, line)
     else:
@@ -151,6 +153,7 @@ _join = simd.shuffler(range(2 * LANES))
 _reverse = simd.shuffler(range(LANES - 1, -1, -1))
 _first, _second, _third = (simd.shuffler(range(at, 3 * LANES, 3)) for at in range(3))
 _weave = simd.shuffler([at % 3 * LANES + at // 3 for at in range(3 * LANES)])
+_alternate = simd.shuffler([at % 2 * LANES + at // 2 for at in range(2 * LANES)])
 _three_of_four = simd.shuffler([at for at in range(4 * LANES) if at % 4 < 3])
 
 
@@ -173,6 +176,17 @@ def unpack(
         simd.store(planes, index, a)
         simd.store(planes, index + plane_stride, b)
         simd.store(planes, index + 2 * plane_stride, c)
+
+
+@inline
+def double(line: Memory, phase: float, count: int, result: Memory) -> None:
+    """Interpolate `count` values, half a step apart, from `phase` of a step into `line` on."""
+    early, late = np.float32(min(phase + 0.5, 1.0)), np.float32(max(phase - 0.5, 0.0))
+    for index in range(0, (count + 1) // 2, LANES):
+        here, following = simd.load(line, index, LANES), simd.load(line, index + 1, LANES)
+        rise, next_rise = following - here, simd.load(line, index + 2, LANES) - following
+        even, odd = here + rise * phase, here + rise * early + next_rise * late
+        simd.store(result, 2 * index, _alternate(even, odd))
 
 
 @routine

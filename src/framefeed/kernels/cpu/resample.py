@@ -2,16 +2,18 @@
 
 The vertical pass blends whole rows, which are contiguous. For the horizontal pass to run along
 vectors too, a strip of LANES blended rows is transposed, so that each column is one vector, and the
-result is transposed back. Planes whose columns are only cropped or flipped skip both transposes.
+result is transposed back. Planes whose columns are only cropped or flipped skip both transposes, and so
+does the half-width chroma of a frame that is only cropped.
 
 These routines take pointers rather than arrays, whose reference counts would cost as much as the
 arithmetic.
 """
 
+import math
 from typing import NamedTuple
 
 from framefeed.kernels.cpu import simd
-from framefeed.kernels.cpu.pixels import ITEM_BYTES, WIDE, blend_rows, unpack
+from framefeed.kernels.cpu.pixels import ITEM_BYTES, WIDE, blend_rows, double, unpack
 from framefeed.kernels.cpu.simd import LANES, Memory
 from framefeed.kernels.jit import inline, routine
 from framefeed.kernels.taps import Taps
@@ -52,7 +54,9 @@ class Group(NamedTuple):
     columns: TapPointers
     left: int  # the columns that any output reads
     right: int
-    direct: bool  # whether the output columns are just those, forwards or backwards
+    direct: bool  # whether the output columns are just those, forwards or backwards, or doubled
+    doubled: bool  # whether there are two output columns to each
+    position: float  # where among them the first output lies, if so
 
 
 @inline
@@ -71,7 +75,15 @@ def group_of(planes: Memory, count: int, rows: Taps, columns: Taps, may_copy: bo
         right = max(right, columns.starts[output] + columns.counts[output])
     direct = may_copy and right - left == len(columns.starts) and plane.channels in (1, 3)
     channels = count * plane.channels
-    return Group(planes, count, channels, _pointers(rows), _pointers(columns), left, right, direct)
+    down, across = _pointers(rows), _pointers(columns)
+    return Group(planes, count, channels, down, across, left, right, direct, False, 0.0)
+
+
+@inline
+def as_doubled(group: Group, position: float) -> Group:
+    """The same planes, read at steps of half a column from `position` on."""
+    planes, count, channels, rows, columns, left, right = group[:7]
+    return Group(planes, count, channels, rows, columns, left, right, True, True, position)
 
 
 @inline
@@ -90,6 +102,9 @@ def read_block(
     group: Group, frame: int, block: Block, strip: Memory, lines: Memory, result: Memory
 ) -> None:
     """Fill a plane of `result` for each channel. `strip` is kept along a row of blocks."""
+    if group.doubled:
+        _read_doubled(group, frame, block, lines, result)
+        return
     if group.direct:
         _read_directly(group, frame, block, lines, result)
         return
@@ -135,6 +150,25 @@ def _read_directly(group: Group, frame: int, block: Block, line: Memory, result:
             _blend_row(plane, frame, group.rows, block.top + y, start, count, blended)
             if not in_place:
                 unpack(line, block.width, plane.channels, mirrored, row, BLOCK_STRIDE)
+
+
+@inline
+def _read_doubled(group: Group, frame: int, block: Block, line: Memory, result: Memory) -> None:
+    position = group.position + block.left / 2
+    first, count = math.floor(position), (block.width + 1) // 2 + 2
+    start = min(max(first, group.left), group.right - 1)
+    before, inside = max(start - first, 0), max(min(first + count, group.right) - start, 1)
+    for number in range(group.count):
+        plane = plane_at(group.planes, number)
+        for y in range(block.height):
+            blended = simd.advance(line, before)
+            _blend_row(plane, frame, group.rows, block.top + y, start, inside, blended)
+            for x in range(before):  # Past its edges, a plane repeats them.
+                line[x] = blended[0]
+            for x in range(before + inside, count):
+                line[x] = blended[inside - 1]
+            row = simd.advance(result, number * BLOCK_STRIDE + y * block.line_stride)
+            double(line, position - first, block.width, row)
 
 
 @inline
