@@ -56,7 +56,8 @@ def singles(pixels: Pixels) -> Iterator[Single]:
     yield both("Pad", 4, padding_mode="reflect", note="reflect")
     yield both("RandomHorizontalFlip", 1)
     yield both("RandomVerticalFlip", 1)
-    yield Single("Rotate90", T.Rotate90(), v2.RandomRotation((90, 90), expand=True), pixels)
+    turn = v2.RandomRotation((90, 90), expand=True)  # It only swaps the strides.
+    yield Single("Rotate90", T.Rotate90(), lambda x: turn(x).contiguous(), pixels)
     yield both("RandomRotation", (20, 20))
     yield both("RandomAffine", (20, 20), None, (0.9, 0.9), (5, 5), "bilinear")
     for name in ("brightness", "contrast", "saturation"):

@@ -188,11 +188,10 @@ def _each(transform: Callable[..., Any], items: Sequence[Any]) -> Run:
     import torch
 
     def run() -> Any:
-        if not isinstance(transform, T.Transform):
-            torch.default_generator.manual_seed(0)
-            return work.last(map(transform, items))
+        torch.default_generator.manual_seed(0)
+        np.random.seed(0)
         with allow_threads(1):
-            return work.last(transform(item, seed=seed) for seed, item in enumerate(items))
+            return work.last(map(transform, items))
 
     return run
 

@@ -9,12 +9,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
-from framefeed.execute.stages import as_displayed, draw, picture_of, target_of
+from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
 from framefeed.picture import Need, Picture, Source
 from framefeed.plan.job import Backend
-from framefeed.plan.nodes import Node, Stage, Step, Stored, union_of
+from framefeed.plan.nodes import Node, Operation, Stage, Step, Stored, union_of
 from framefeed.threads import parallel_map
 
 # Takes a picture, and where in it each frame that it holds is. It may hold frames not asked for.
@@ -32,12 +34,24 @@ class Graph:
         self._backend = backend
         # Each node that is asked for anything, by its distance from a source and its identity.
         self._levels: defaultdict[int, dict[int, tuple[Node, list[Demand]]]] = defaultdict(dict)
+        self._last_touches: list[tuple[Operation, Array]] = []
 
     def write(self, stage: Stage, pixels: Array) -> None:
         """Have `run` fill a (T, C, H, W) array with the result of a stage."""
-        backend = self._backend
-        if isinstance(stage.input, Step) and _may_write_directly(backend, stage, pixels):
-            self._write_step(stage.input, pixels)
+        node = stage.input
+        on_cpu = type(pixels) is np.ndarray
+        if type(node) is Step and node.operation.in_place and on_cpu and _only_copies(stage, node):
+            self.write(node.input, pixels)
+            self._last_touches.append((node.operation, pixels))
+        else:
+            self._write(stage, pixels)
+
+    def _write(self, stage: Stage, pixels: Array) -> None:
+        backend, node = self._backend, stage.input
+        if type(node) is Stored and draw_at_once(backend, stage, node, pixels):
+            return
+        if type(node) is Step and _only_copies(stage, node) and _is_planar(backend, pixels):
+            self._write_step(node, pixels)
             return
         target = target_of(backend, pixels, stage, stage.dtype)
         uses = _uses(stage, range(len(stage.frames)))
@@ -63,6 +77,9 @@ class Graph:
                 self._decode(cast(Source, source), _merged(demands))
         for task in reversed(tasks):
             task()
+        while self._last_touches:
+            operation, pixels = self._last_touches.pop(0)
+            self._backend.apply(operation, pixels, pixels)
 
     def _write_step(self, step: Step, pixels: Array) -> None:
         def operate(given: Array, _: Dtype, frames: list[int]) -> None:
@@ -101,7 +118,7 @@ class Graph:
             return None
         given = node.input
         whole = self._backend.empty((len(given.frames), given.channels, *given.size), given.dtype)
-        self.write(given, whole)
+        self._write(given, whole)
         return lambda: self._stream(self._operate(node, whole), node.header.dtype, demand)
 
     def _sender(
@@ -179,16 +196,15 @@ def _uses(stage: Stage, frames: Iterable[int]) -> dict[int, list[int]]:
     return uses
 
 
-def _may_write_directly(backend: Backend, stage: Stage, pixels: Array) -> bool:
-    """Whether a stage would only copy the result of a framewise operation, plane by plane."""
-    item = stage.dtype.storage.itemsize
-    return (
-        isinstance(stage.input, Step)
-        and stage.input.operation.framewise
-        and stage.frames == range(stage.input.header.frames or 0)
-        and stage.keeps_pixels
-        and backend.locate(pixels)[1][2:] == (pixels.shape[3] * item, item)
-    )
+def _only_copies(stage: Stage, step: Step) -> bool:
+    """Whether a stage leaves the result of a framewise operation as it is."""
+    every_frame = stage.frames == range(step.header.frames or 0)
+    return step.operation.framewise and every_frame and stage.keeps_pixels
+
+
+def _is_planar(backend: Backend, pixels: Array) -> bool:
+    item = pixels.itemsize
+    return backend.locate(pixels)[1][2:] == (pixels.shape[3] * item, item)
 
 
 def _need_of(stage: Stage) -> Need:

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from framefeed.arrays import Array
+from framefeed.arrays import Array, as_tchw
 from framefeed.dtypes import Dtype
-from framefeed.picture import Need, Picture, Plane
+from framefeed.picture import Encoding, Need, Picture, Plane
 from framefeed.plan.axis import Axis, Filter
 from framefeed.plan.color import to_rgb
 from framefeed.plan.job import Backend, Job, Target
-from framefeed.plan.nodes import Stage
+from framefeed.plan.nodes import Stage, Stored
+
+_RGB = Encoding("rgb")
 
 
 def target_of(backend: Backend, pixels: Array, stage: Stage, dtype: Dtype) -> Target:
@@ -47,6 +49,8 @@ def draw(
     pixels: Array,
 ) -> None:
     """Write frames, each given by its places in the picture, the stage and the target."""
+    if _draw_directly(backend, stage, picture, frames, pixels):
+        return
     if stage.padding:
         _draw_border(backend, stage, [(0, place) for _, _, place in frames], target, pixels)
         target = target.moved(stage.padding.top, stage.padding.left)
@@ -60,6 +64,47 @@ def draw(
     else:
         for slot, frame, place in frames:
             backend.run(Job(picture, *stage.views[frame], color, target, [(slot, place)], pixels))
+
+
+def draw_at_once(backend: Backend, stage: Stage, stored: Stored, pixels: Array) -> bool:
+    """Write a stage over an array with no regard for other stages, if that loses nothing."""
+    source, frames = stored.pixels, stage.frames
+    if frames == range(len(source)):
+        if backend.write_directly(stage, source, pixels, (0, 0)):
+            return True
+    elif all(
+        backend.write_directly(stage, source[frame : frame + 1], pixels[place : place + 1], (0, 0))
+        for place, frame in enumerate(frames)
+    ):
+        return True
+    if len(frames) != 1:
+        return False
+    picture = picture_of(backend, source, stored.header.dtype)
+    target = target_of(backend, pixels, stage, stage.dtype)
+    draw(backend, stage, picture, [(frames[0], 0, 0)], target, pixels)
+    return True
+
+
+def _draw_directly(
+    backend: Backend,
+    stage: Stage,
+    picture: Picture,
+    frames: Sequence[tuple[int, int, int]],
+    pixels: Array,
+) -> bool:
+    """Offer the back end a run of frames, if the picture is an array with nothing to convert."""
+    source = picture.owner
+    if stage.views[0][0].filter or type(source) is not np.ndarray or picture.reduction > 1:
+        return False
+    if picture.encoding == _RGB and source.shape == picture.planes[0][1:4]:
+        source = as_tchw(source, "hwc")
+    elif picture.encoding.components or source.ndim != 4:
+        return False
+    (slot, _, place), count = frames[0], len(frames)
+    if any(frame[::2] != (slot + at, place + at) for at, frame in enumerate(frames)):
+        return False
+    source, target = source[slot : slot + count], pixels[place : place + count]
+    return backend.write_directly(stage, source, target, picture.origin)
 
 
 def _draw_border(

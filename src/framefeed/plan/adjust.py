@@ -57,6 +57,8 @@ def contrast(plan: Plan, factor: float) -> Plan:
 def saturation(plan: Plan, factor: float) -> Plan:
     if not _is_rgb(plan, "saturation") or factor == 1:
         return plan
+    if factor == 0:
+        return grayscale(plan, 3)
     red, green, blue = (share * (1 - factor) for share in LUMA)
     bias = _bias(plan) * (2 - factor)  # Both the grey and the blend with it are rounded down.
     rows = (

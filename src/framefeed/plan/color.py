@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from operator import mul
 from typing import Literal
 
 import numpy as np
@@ -32,14 +33,30 @@ class Affine:
             tuple((*zeros[:at], scale, *zeros[at + 1 :], offset) for at, (scale, offset) in pairs)
         )
 
+    # These run for each draw, on matrices too small to be worth NumPy's time.
+
+    def after(self, first: "Affine") -> "Affine":
+        """The one step that does `first` and then this."""
+        last_row = (0.0,) * (len(first.rows[0]) - 1) + (1.0,)
+        columns = list(zip(*first.rows, last_row, strict=True))
+        rows = [tuple([sum(map(mul, row, column)) for column in columns]) for row in self.rows]
+        return Affine(tuple(rows))
+
+    @property
+    def is_identity(self) -> bool:
+        for own, row in enumerate(self.rows):
+            for at, number in enumerate(row):
+                if abs(number - (at == own)) >= 1e-12:
+                    return False
+        return len(self.rows[0]) == len(self.rows) + 1
+
     def stays_within(self, white: float) -> bool:
         """Whether every pixel with channels in 0..white stays in that range."""
-        slack = white * 1e-6
-        return all(
-            offset + white * sum(weight for weight in weights if weight < 0) >= -slack
-            and offset + white * sum(weight for weight in weights if weight > 0) <= white + slack
-            for *weights, offset in self.rows
-        )
+        for *weights, offset in self.rows:
+            middle, reach = offset / white + sum(weights) / 2, sum(map(abs, weights)) / 2
+            if abs(middle - 0.5) + reach > 0.5 + 1e-6:
+                return False
+        return True
 
     def __str__(self) -> str:
         return "matrix"
@@ -178,14 +195,11 @@ def simplify(steps: tuple[ColorStep, ...]) -> tuple[ColorStep, ...]:
     merged: list[ColorStep] = []
     for step in steps:
         if isinstance(step, Affine):
-            matrix = np.array(step.rows)
             if merged and isinstance(before := merged[-1], Affine):
                 merged.pop()
-                matrix = matrix @ np.vstack([before.rows, np.eye(len(before.rows[0]))[-1]])
-            outputs, columns = matrix.shape
-            if columns == outputs + 1 and abs(matrix - np.eye(outputs, columns)).max() < 1e-12:
-                continue
-            merged.append(Affine(tuple(map(tuple, matrix.tolist()))))
+                step = step.after(before)
+            if not step.is_identity:
+                merged.append(step)
         elif not (isinstance(step, Clamp) and merged and merged[-1] == step):
             merged.append(step)
     return tuple(merged)

@@ -8,7 +8,7 @@ from framefeed.dtypes import Dtype
 from framefeed.picture import Need, Picture, Sink, Source
 from framefeed.plan.axis import Axis
 from framefeed.plan.color import ColorStep
-from framefeed.plan.nodes import Operation
+from framefeed.plan.nodes import Operation, Stage
 
 
 class Target(NamedTuple):
@@ -42,7 +42,10 @@ class Backend(Protocol):
 
     # The input to take from an array at a time, so that what lies between stages stays in cache.
     chunk_bytes: int
-    seconds: float  # spent in kernels so far
+
+    @property
+    def seconds(self) -> float:
+        """Spent in kernels so far."""
 
     def empty(self, shape: tuple[int, ...], dtype: Dtype) -> Array: ...
 
@@ -54,6 +57,14 @@ class Backend(Protocol):
 
     def read(self, source: Source, frames: Sequence[int], need: Need, sink: Sink) -> None:
         """`source.read`, or the same from a decoder of the back end's own."""
+
+    def write_directly(
+        self, stage: Stage, source: Array, target: Array, origin: tuple[int, int]
+    ) -> bool:
+        """Do a stage from one (T, C, H, W) array to another, if there is a way that beats jobs.
+
+        `origin` is the first row and column of the stage's input that `source` holds.
+        """
 
     def run(self, job: Job) -> None: ...
 

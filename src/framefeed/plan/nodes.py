@@ -134,6 +134,8 @@ class Operation:
 
     # Whether frames are independent and treated alike, so that they can come a few at a time.
     framewise: ClassVar[bool] = True
+    # Whether the input and the output may be one NumPy array, whatever its strides.
+    in_place: ClassVar[bool] = False
 
     def result(self, given: Header) -> Header:
         """The header of the output."""

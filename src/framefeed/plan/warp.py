@@ -38,9 +38,13 @@ class Sampling(NamedTuple):
 def window(plan: Plan, top: int, left: int, height: int, width: int, fill: Fill = 0.0) -> Plan:
     """A crop that may reach outside the picture."""
     full_height, full_width = plan.size
+    if 0 <= top <= full_height - height and 0 <= left <= full_width - width:
+        return plan.crop(top, left, height, width)
     above, before = max(-top, 0), max(-left, 0)
     below, after = max(top + height - full_height, 0), max(left + width - full_width, 0)
     padded = plan.pad(above, below, before, after, fill)
+    if padded.size == (height, width):
+        return padded
     return padded.crop(top + above, left + before, height, width)
 
 

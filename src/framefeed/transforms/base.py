@@ -120,6 +120,8 @@ class Lambda(Transform):
     def __init__(self, function: AnyTransform) -> None:
         if not callable(function):
             raise ValueError(f"a transform must be callable, but {function!r} is not")
+        if isinstance(function, type) and issubclass(function, Transform):
+            raise ValueError(f"{function.__name__} is a class: create one, {function.__name__}()")
         self.function = function
 
     def extend(self, plan: Any, draws: Draws) -> Any:

@@ -33,10 +33,14 @@ class ColorJitter(Transform):
     def extend(self, plan: Plan, draws: Draws) -> Plan:
         plan.require_pixels("ColorJitter")
         steps = [
-            (adjust.brightness, self.brightness),
-            (adjust.contrast, self.contrast),
-            (adjust.saturation, self.saturation),
-            (adjust.hue, self.hue),
+            (step, amounts)
+            for step, amounts, neutral in (
+                (adjust.brightness, self.brightness, (1, 1)),
+                (adjust.contrast, self.contrast, (1, 1)),
+                (adjust.saturation, self.saturation, (1, 1)),
+                (adjust.hue, self.hue, (0, 0)),
+            )
+            if amounts != neutral
         ]
         while steps:
             step, amounts = steps.pop(draws.integer(0, len(steps) - 1))

@@ -25,11 +25,13 @@ class CenterCrop(Transform):
 
 
 def _center_crop(plan: Plan, height: int, width: int) -> Plan:
-    top, left = (
-        round(spare / 2) if spare >= 0 else -(-spare // 2)
-        for spare in (plan.size[0] - height, plan.size[1] - width)
-    )
-    return warp.window(plan, top, left, height, width)
+    full_height, full_width = plan.size
+    return warp.window(plan, _half(full_height - height), _half(full_width - width), height, width)
+
+
+def _half(spare: int) -> int:
+    """torchvision rounds a crop's offset to even, and a border's width down."""
+    return round(spare / 2) if spare >= 0 else -(-spare // 2)
 
 
 class Crop(Transform):
@@ -91,7 +93,8 @@ class Pad(Transform):
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
         left, top, right, bottom = self.padding
-        height, width = plan.size[0] + top + bottom, plan.size[1] + left + right
+        height, width = plan.size
+        height, width = height + top + bottom, width + left + right
         if height < 1 or width < 1:
             raise ValueError(f"padding={self.padding} leaves nothing of {plan.size} pixels")
         return self.window(plan, -top, -left, height, width)
@@ -127,14 +130,16 @@ class RandomCrop(Transform):
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
         left, top, right, bottom = self._pad.padding
-        height, width = plan.size[0] + top + bottom, plan.size[1] + left + right
+        (height, width), (rows, columns) = plan.size, self.size
+        height, width = height + top + bottom, width + left + right
         if not self.pad_if_needed:
             _require_room((height, width), self.size, "resize first, or pass pad_if_needed=True")
-        down, across = (
-            draws.integer(min(spare, 0), max(spare, 0))
-            for spare in (height - self.size[0], width - self.size[1])
-        )
-        return self._pad.window(plan, down - top, across - left, *self.size)
+        down, across = _draw_offset(height - rows, draws), _draw_offset(width - columns, draws)
+        return self._pad.window(plan, down - top, across - left, rows, columns)
+
+
+def _draw_offset(spare: int, draws: Draws) -> int:
+    return draws.integer(0, spare) if spare >= 0 else draws.integer(spare, 0)
 
 
 class ThreeCrop(Transform):

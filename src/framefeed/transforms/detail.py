@@ -52,7 +52,8 @@ class RandomErasing(Sometimes):
 
     `scale` bounds its share of the area, and `ratio` its height over its width. `value` is a
     number, one for each channel, or "random": standard normal noise in floats, which suits
-    normalised pixels, and uniform noise in uint8.
+    normalised pixels, and uniform noise in uint8. torchvision's `inplace` is accepted, but the
+    input is never changed.
     """
 
     def __init__(
@@ -61,6 +62,7 @@ class RandomErasing(Sometimes):
         scale: Sequence[float] = (0.02, 0.33),
         ratio: Sequence[float] = (0.3, 3.3),
         value: float | Sequence[float] | Literal["random"] = 0.0,
+        inplace: bool = False,
     ) -> None:
         super().__init__(p)
         self.scale = arguments.interval(scale, "scale", 0, 1)

@@ -40,8 +40,8 @@ class _Mix(Transform):
                 pixels, labels = self._mix_batch(plan[keys[0]], plan["label"], draws)
                 return {**plan, keys[0]: pixels, "label": labels}
         raise ValueError(
-            f'{type(self).__name__} takes a stacked batch: (pixels, labels), or a dict with "label" '
-            'and "image" or "video". Give it to a Loader as batch_transform='
+            f"{type(self).__name__} takes a stacked batch: (pixels, labels), or a dict with "
+            '"label" and "image" or "video". Give it to a Loader as batch_transform='
         )
 
     def partners(self, count: int) -> Sequence[int]:

@@ -22,7 +22,8 @@ class Resize(Transform):
     be a function from the picture's height and width to a size.
 
     `interpolation` is "nearest", "nearest-exact", "bilinear", "bicubic", "lanczos", "lanczos4",
-    "hamming" or "area". With `antialias` the pixels are Pillow's, and without it torch's.
+    "hamming", "area" or "coverage". With `antialias` the pixels are Pillow's, and without it
+    torch's.
     """
 
     def __init__(
@@ -45,7 +46,8 @@ class Resize(Transform):
             raise ValueError("max_size needs a size of one number, or a mode that keeps the shape")
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
-        return plan.resize(*self.output_size(*plan.size), self.interpolation, self.antialias)
+        height, width = self.output_size(*plan.size)
+        return plan.resize(height, width, self.interpolation, self.antialias)
 
     def output_size(self, height: int, width: int) -> tuple[int, int]:
         """The size that a picture of this size is given."""
@@ -111,6 +113,8 @@ class RandomResizedCrop(Transform):
         self.size = arguments.size_pair(size)
         self.scale = arguments.interval(scale, "scale", 0)
         self.ratio = arguments.interval(ratio, "ratio", 1e-6)
+        if not self.scale[1]:
+            raise ValueError(f"scale must allow some area, but is {scale!r}")
         self.interpolation = Filter.parse(interpolation)
         self.antialias = bool(antialias)
         self.shift = bool(shift)
@@ -140,7 +144,8 @@ class RandomResizedCrop(Transform):
         return (rows, columns) if 0 < rows <= height and 0 < columns <= width else None
 
     def draw_ratio(self, draws: Draws) -> float:
-        return math.exp(draws.uniform(math.log(self.ratio[0]), math.log(self.ratio[1])))
+        narrowest, widest = self.ratio
+        return narrowest * (widest / narrowest) ** draws.uniform()
 
     def round_side(self, side: float) -> int:
         return round(side)

@@ -40,8 +40,8 @@ class Compose(Transform):
         return any(isinstance(step, Transform) and step.takes_batch for step in self.transforms)
 
     def extend(self, plan: Any, draws: Draws) -> Any:
-        for step, chosen in enumerate(self.draw_steps(draws)):
-            plan = as_transform(self.transforms[chosen]).plan(plan, draws.child(step))
+        for number, chosen in enumerate(self.draw_steps(draws)):
+            plan = as_transform(self.transforms[chosen]).plan(plan, draws.child(number))
         return plan
 
     def draw_steps(self, draws: Draws) -> Iterable[int]:

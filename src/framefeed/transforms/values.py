@@ -15,9 +15,14 @@ from framefeed.transforms.base import Transform
 
 
 class Normalize(Transform):
-    """(x - mean) / std for each channel. uint8 is scaled to 0..1 first, and gives float32."""
+    """(x - mean) / std for each channel. uint8 is scaled to 0..1 first, and gives float32.
 
-    def __init__(self, mean: float | Sequence[float], std: float | Sequence[float]) -> None:
+    torchvision's `inplace` is accepted, but the input is never changed.
+    """
+
+    def __init__(
+        self, mean: float | Sequence[float], std: float | Sequence[float], inplace: bool = False
+    ) -> None:
         self.mean = arguments.real_numbers(mean, "mean")
         self.std = arguments.real_numbers(std, "std")
         if 0 in self.std:
@@ -26,8 +31,10 @@ class Normalize(Transform):
             raise ValueError(f"mean has {len(self.mean)} values, but std has {len(self.std)}")
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
-        mean, std = plan.per_channel(self.mean, "mean"), plan.per_channel(self.std, "std")
-        if plan.dtype is not Dtype.UINT8:
+        mean, std, stage = self.mean, self.std, plan.stage
+        if not len(mean) == len(std) == stage.channels:
+            mean, std = plan.per_channel(mean, "mean"), plan.per_channel(std, "std")
+        if stage.dtype is not Dtype.UINT8:
             return plan.recolor(_standardize(mean, std, 1.0))
         if max(mean) > 1:
             raise ValueError(

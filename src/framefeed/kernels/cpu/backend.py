@@ -10,10 +10,10 @@ from framefeed import memory
 from framefeed.dtypes import Dtype
 from framefeed.kernels.color_program import assemble
 from framefeed.kernels.cpu.fused import run_job
-from framefeed.kernels.cpu.operations import run_operation
+from framefeed.kernels.cpu.operations import direct, run_operation
 from framefeed.picture import Need, Sink, Source
 from framefeed.plan.job import Job
-from framefeed.plan.nodes import Operation
+from framefeed.plan.nodes import Operation, Stage
 from framefeed.threads import parallel_map, thread_count
 
 _PIXELS_WORTH_SPLITTING = 1 << 20
@@ -37,6 +37,14 @@ class CpuBackend:
 
     def read(self, source: Source, frames: Sequence[int], need: Need, sink: Sink) -> None:
         source.read(frames, need, sink)
+
+    def write_directly(
+        self, stage: Stage, source: np.ndarray, target: np.ndarray, origin: tuple[int, int]
+    ) -> bool:
+        started = perf_counter()
+        done = direct.write(stage, source, target, origin)
+        self.seconds += perf_counter() - started
+        return done
 
     def run(self, job: Job) -> None:
         started = perf_counter()

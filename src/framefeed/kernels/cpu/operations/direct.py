@@ -24,11 +24,8 @@ _BYTES_WORTH_SPLITTING = 1 << 23
 Work = Callable[[np.ndarray, np.ndarray], object]
 
 
-def write(stage: Stage, source: np.ndarray, target: np.ndarray) -> bool:
-    """Fill `target` from the same frames of the stage's whole input, if the stage is so simple.
-
-    Both arrays are viewed as (T, C, H, W).
-    """
+def write(stage: Stage, source: np.ndarray, target: np.ndarray, origin: tuple[int, int]) -> bool:
+    """`Backend.write_directly`. It writes nothing unless it returns True."""
     _, _, views, color, border, transpose, channels, _ = stage
     rows, columns = views[0]
     if rows.filter or columns.filter or transpose or len(views) > 1:
@@ -50,7 +47,7 @@ def write(stage: Stage, source: np.ndarray, target: np.ndarray) -> bool:
     if border and source.itemsize == 1 and any(level % 1 for level in border.fill):
         return False
 
-    top, left = rows.start, columns.start
+    top, left = rows.start - origin[0], columns.start - origin[1]
     source = source[:, :, top : top + rows.count, left : left + columns.count]
     source = source[:, :, ::-1] if rows.mirrored else source
     if not (recolor and unmoved):
