@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PEERS ?= .venv-bench
 OLDEST ?= .venv-oldest
 
-.PHONY: bench-cuda test-cuda docs bench-avx2 parity fuzz test-oldest bench demo test lint
+.PHONY: neon bench-cuda test-cuda docs bench-avx2 parity fuzz test-oldest bench demo test lint
 
 demo: $(VENV)/.installed
 	$(BIN)/framefeed demo $(if $(DATA),"$(DATA)")
@@ -80,3 +80,6 @@ $(OLDEST)/.installed: pyproject.toml
 	sed -nE '/torch|triton|hatchling/d; s/.*"([a-z-]+)(\[.*\])?>=([0-9.]+)".*/\1==\3/p' $< > $(OLDEST)/pins
 	$(OLDEST)/bin/pip install --quiet --requirement $(OLDEST)/pins --editable ".[test]"
 	touch $@
+
+neon: $(VENV)/.installed
+	$(BIN)/python -m tests.core.neon

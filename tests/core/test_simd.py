@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 from numba import float32, int32, uint8
 
@@ -56,3 +59,9 @@ def test_tile_is_transposed():
     target = np.zeros((LANES, LANES), np.float32)
     _transpose(source, target)
     np.testing.assert_array_equal(target, source[:, 1 : LANES + 1].T)
+
+
+def test_the_fused_kernel_compiles_to_neon():
+    command = [sys.executable, "-m", "tests.core.neon", "run_job"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert int(report.split()[1]) > 1000
