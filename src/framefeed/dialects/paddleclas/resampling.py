@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from framefeed.dialects.names import translate
 from framefeed.dialects.paddleclas.base import Operator, dali_name
 from framefeed.dialects.paddleclas.color import DecodeImage
@@ -183,7 +185,7 @@ class RandomRotation(Operator):
     def rotate(self, plan: Plan, degrees: float) -> Plan:
         """Turn counter-clockwise about the centre."""
         sampling = warp.Sampling(self.interp_type is Filter.BILINEAR, self.fill_value)
-        size = None if self.keep_size else _rotated_size(*plan.size, math.radians(degrees))
+        size = None if self.keep_size else _rotated_size(*plan.size, degrees)
         return warp.rotate(plan, degrees, sampling, size)
 
 
@@ -226,8 +228,9 @@ def _round_side(side: float) -> int:
     return max(math.floor(side + 0.5), 1)
 
 
-def _rotated_size(height: int, width: int, radians: float) -> tuple[int, int]:
+def _rotated_size(height: int, width: int, degrees: float) -> tuple[int, int]:
     """The canvas that holds a turned picture. Each side keeps the parity of the one nearest it."""
+    radians = np.float32(degrees) * np.float32(math.pi / 180)  # Its rounding settles 45 degrees.
     cos, sin = abs(math.cos(radians)), abs(math.sin(radians))
 
     def side(along: int, across: int) -> int:
