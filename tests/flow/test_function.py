@@ -6,7 +6,7 @@ import torch
 
 import framefeed as ff
 from framefeed.dialects import dali
-from tests.flow.scenes import error, panning
+from tests.flow.scenes import error, panning, texture
 
 FRAMES = panning((2, -1), (1.5, 3), (0, 1), size=(101, 135))
 
@@ -145,6 +145,13 @@ def test_dalis_defaults_are_backward_flow_on_a_grid_of_four():
     flow = dali.optical_flow(torch.from_numpy(FRAMES))
     assert flow.shape == (3, 26, 34, 2)
     assert error(flow[0], (-2, 1)) < 0.3
+
+
+def test_dalis_flow_says_where_the_later_frame_read_the_earlier():
+    y, x = np.indices((120, 160))
+    offsets = np.stack([4 * np.sin(y / 40), 3 * np.cos(x / 50)], axis=-1)
+    frames = np.stack([texture(x, y), texture(x + offsets[..., 0], y + offsets[..., 1])])
+    assert error(dali.optical_flow(frames, output_grid=1), offsets) < 0.2
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 import framefeed as ff
 import framefeed.transforms as T
+from framefeed.decode.video.source import VideoSource
 from tests.flow.scenes import error, panning, turning
+from tests.videos import write_video
 
 FRAMES = panning((3, -1), (2, 2), size=(64, 80))
 
@@ -92,6 +94,36 @@ def test_anything_but_a_uint8_clip_is_refused(before, pixels):
         T.Compose([*before, T.OpticalFlow()])(pixels)
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        T.RandomRotation((20, 20)),
+        T.RandomAffine(0, shear=(9, 9)),
+        T.GaussianBlur(3),
+        T.Grayscale(),
+        T.ColorJitter(brightness=(2, 2)),
+        T.RandAugment(),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_a_step_that_cannot_correct_vectors_is_refused(step):
+    with pytest.raises(ValueError, match="cannot correct flow"):
+        T.Compose([T.OpticalFlow(), step])(FRAMES, seed=0)
+
+
 def test_a_bad_option_is_refused_at_construction():
     with pytest.raises(ValueError, match="preset must be one of"):
         T.OpticalFlow(preset="best")
+
+
+def test_a_dataset_yields_rgb_and_its_flow_from_one_decode(tmp_path, monkeypatch):
+    path = write_video(tmp_path / "pan.mp4", list(panning(*[(3, -1)] * 7)), height=96, width=128)
+    reads, read = [], VideoSource.read
+    monkeypatch.setattr(VideoSource, "read", lambda *given: reads.append(read(*given)))
+    views = T.Branch({"rgb": T.Identity(), "flow": T.OpticalFlow()})
+    transform = T.Compose([T.RandomCrop(80), T.RandomHorizontalFlip(1), views])
+    (batch,) = ff.Loader(ff.VideoDataset([path], ff.RandomClip(4), transform), seed=0)
+    (rgb,), (flow,) = batch["video"]["rgb"], batch["video"]["flow"]
+    assert error(flow, ff.optical_flow(rgb)) < 1e-3
+    assert error(flow, (-3, -1)) < 0.3
+    assert len(reads) == 1

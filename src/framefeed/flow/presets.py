@@ -32,7 +32,7 @@ class Preset:
 PRESETS: dict[str, Preset] = {
     "fast": Preset(
         last_level=2,
-        last=Effort(reaches=(2,), steps=2, passes=1, sweeps=3, smoothness=1.2),
+        last=Effort(reaches=(0,), steps=1, passes=1, sweeps=3, smoothness=1.2),
         coarser=Effort(reaches=(2,), steps=3, passes=1, sweeps=3, smoothness=0.6),
     ),
     "balanced": Preset(
