@@ -31,7 +31,8 @@ def aarch64_assembly(code):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(TRIPLE).create_target_machine(features="+neon", opt=3)
-    module = llvm.parse_assembly(code)
+    # Numba's reference counting has already been lowered for this machine: leave it as calls.
+    module = llvm.parse_assembly(code.replace("@llvm.x86.atomic.", "@atomic."))
     module.triple, module.data_layout = TRIPLE, str(machine.target_data)
     return machine.emit_assembly(module)
 
