@@ -300,6 +300,26 @@ class TestShards:
             "mask.png": b"mask",
         }
 
+    @pytest.mark.parametrize("form", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+    def test_every_form_of_header_gives_what_tarfile_gives(self, tmp_path, form):
+        names = ["a.jpg", "é.jpg", "x" * 96 + ".jpg", "folder/" * 15 + "b.jpg", "c.jpg", "d.jpg"]
+        with tarfile.open(tmp_path / "a.tar", "w", format=form) as archive:
+            archive.add(tmp_path, "folder", recursive=False)
+            for name, size in zip(names, [0, 1, 511, 512, 513, 9000], strict=True):
+                info = tarfile.TarInfo(name)
+                info.size = size
+                archive.addfile(info, io.BytesIO(os.urandom(size)))
+        files = read_listing(tmp_path / "a.tar", "image").files
+        with tarfile.open(tmp_path / "a.tar") as archive:
+            expected = [(f"{tmp_path}/a.tar/{n}", archive.extractfile(n).read()) for n in names]
+        assert [(files[row].name, files[row].read()) for row in range(len(files))] == expected
+
+    def test_a_damaged_header_is_an_error(self, tmp_path):
+        shard = write_tar(tmp_path / "a.tar", {"a.jpg": b"1", "b.jpg": b"2", "c.jpg": b"3"})
+        shard.write_bytes(shard.read_bytes().replace(b"b.jpg", b"x.jpg"))
+        with pytest.raises(MediaError, match=r"a\.tar: .*damaged.*checksum"):
+            read_listing(shard, "image")
+
     def test_a_list_of_shards(self, shards):
         assert rows_of(sorted(shards.iterdir()), "image") == rows_of(shards, "image")
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
@@ -41,9 +42,7 @@ def list_folder(folder: str | os.PathLike[str], suffixes: tuple[str, ...]) -> Co
             files.append(name)
         elif name.find("/") == len(name) - 1:
             folders.append(name[:-1])
-    # Folder by folder, so that "cat/" comes before "cat toy/".
-    files.sort(key=lambda name: name.replace("/", "\0"))
-    return Contents(files, sorted(folders))
+    return Contents(files, folders)
 
 
 def is_folder(location: str) -> bool:
@@ -79,10 +78,10 @@ def _is_hidden_name(name: str) -> bool:
 
 
 def _walk_local(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[str]:
-    """Relative names, with a slash after those of folders. Follows links that do not loop."""
+    """Sorted relative names, with a slash after a folder's. Follows links that do not loop."""
     above = (*above, os.path.realpath(folder))
     with os.scandir(folder) as entries:
-        for entry in entries:
+        for entry in sorted(entries, key=attrgetter("name")):
             if _is_hidden_name(entry.name):
                 continue
             if not entry.is_dir():
@@ -101,4 +100,5 @@ def _walk_remote(url: str) -> Iterator[str]:
         name = found.removeprefix(folder).rstrip("/")
         if found.startswith(folder) and name and not is_hidden(name):
             names.add(name + "/" if details["type"] == "directory" else name)
-    yield from names
+    # Folder by folder, as on a disk, so that "cat/" comes before "cat toy/".
+    yield from sorted(names, key=lambda name: name.replace("/", "\0"))

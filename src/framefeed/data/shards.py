@@ -4,17 +4,18 @@ import glob
 import io
 import json
 import re
-import tarfile
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby
+from operator import attrgetter
 from typing import IO, Any, NamedTuple
 
 from framefeed.data.columns import Column, Texts
 from framefeed.data.folders import SUFFIXES, Kind, is_hidden
 from framefeed.data.listing import Listing, labelled
+from framefeed.data.tars import regular_members
 from framefeed.decode.files import File
 from framefeed.decode.stores import filesystem, is_url
 from framefeed.errors import MediaError
@@ -32,6 +33,7 @@ class _Member(NamedTuple):
     extension: str  # the rest
     start: int
     size: int
+    label: str | None  # the text of a member that holds one
 
 
 def is_shard(location: str) -> bool:
@@ -68,7 +70,7 @@ def read_shards(locations: Sequence[str], kind: Kind, classes: Sequence[Any] | N
     """List the samples of tar files from their members' headers."""
     files = _Members(parallel_map(partial(_Shard, kind=kind), locations))
     columns: dict[str, Column] = {
-        "label": Texts(label for shard in files.shards for label in shard.labels)
+        "label": Texts(chain.from_iterable(shard.labels for shard in files.shards))
     }
     return labelled(files, columns, classes, lambda row: files[row].name)
 
@@ -83,35 +85,22 @@ class _Shard:
                 "plain .tar, which is hardly larger since media is compressed already"
             )
         self.file = File.of(location)
-        self.labels = Texts()
         # The members of all samples in turn, each sample's media first.
-        self._names = Texts()
         self._starts, self._sizes = array("q"), array("q")
         self._firsts = array("q", [0])
+        labels, names = [], []
         with self.file.open() as reader:
-            stream = io.BufferedReader(reader)
-            members = _read_members(stream, reader.size, location)
-            for _, sample in groupby(members, lambda member: member.key):
-                self._add(list(sample), kind, stream)
-
-    def _add(self, members: list[_Member], kind: Kind, stream: IO[bytes]) -> None:
-        media = [m for m in members if f".{m.extension}".lower().endswith(SUFFIXES[kind])]
-        if not media:
-            return
-        main = min(media, key=lambda member: member.extension.count("."))  # a.png, not a.mask.png
-        label, kept = "", [main]
-        for member in members:
-            if member.extension == _LABEL:
-                stream.seek(member.start)
-                text = stream.read(min(member.size, _LONGEST_LABEL))
-                label = text.decode(errors="replace").strip()
-            elif member is not main:
-                kept.append(member)
-        self.labels.extend([label])
-        self._names.extend(f"{member.key}.{member.extension}" for member in kept)
-        self._starts.extend(member.start for member in kept)
-        self._sizes.extend(member.size for member in kept)
-        self._firsts.append(len(self._starts))
+            members = _read_members(io.BufferedReader(reader), reader.size, location)
+            for _, group in groupby(members, attrgetter("key")):
+                label, sample = _arrange(list(group), kind)
+                for key, extension, start, size, _ in sample:
+                    names.append(f"{key}.{extension}")
+                    self._starts.append(start)
+                    self._sizes.append(size)
+                if sample:
+                    labels.append(label)
+                    self._firsts.append(len(names))
+        self.labels, self._names = Texts(labels), Texts(names)
 
     def media(self, row: int) -> File:
         return self._member(self._firsts[row])
@@ -145,25 +134,33 @@ class _Members:
         return self.shards[number].attachments(row - self._firsts[number])
 
 
-def _read_members(stream: IO[bytes], size: int, location: str) -> Iterator[_Member]:
-    """The visible, regular files of a tar file."""
-    try:
-        archive = tarfile.TarFile(fileobj=stream)
-        reached = -1
-        while info := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]
-            if info.offset <= reached or info.size < 0:
-                raise tarfile.ReadError("its headers loop")
-            reached = info.offset
-            name = info.name.removeprefix("./")
-            if info.isreg() and not info.issparse() and not is_hidden(name):
-                yield _Member(*_split(name), info.offset_data, min(info.size, size))
-        # tarfile takes a damaged or missing header for the end, which would lose samples silently.
-        stream.seek(archive.offset)
-        if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError(f"there is no header at byte {archive.offset:,}")
-    except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
-        raise MediaError(location, f"not a tar file, or damaged or cut short: {error}") from None
+def _read_members(stream: IO[bytes], shard_size: int, location: str) -> Iterator[_Member]:
+    """The visible files of a shard."""
+    for name, start, size in regular_members(stream, location):
+        name = name.removeprefix("./")
+        if is_hidden(name):
+            continue
+        key, extension = _split(name)
+        label = None
+        if extension == _LABEL:
+            stream.seek(start)
+            label = stream.read(min(size, _LONGEST_LABEL)).decode(errors="replace").strip()
+        yield _Member(key, extension, start, min(size, shard_size), label)
+
+
+def _arrange(members: list[_Member], kind: Kind) -> tuple[str, list[_Member]]:
+    """A sample's label, and its other members, media first. Without media there are none."""
+    label, media, others = "", [], []
+    for member in members:
+        if member.label is not None:
+            label = member.label
+        elif f".{member.extension}".lower().endswith(SUFFIXES[kind]):
+            media.append(member)
+        else:
+            others.append(member)
+    if len(media) > 1:
+        media.sort(key=lambda member: member.extension.count("."))  # a.png before a.mask.png
+    return label, media and media + others
 
 
 def _split(name: str) -> tuple[str, str]:
