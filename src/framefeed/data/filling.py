@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from framefeed.arrays import Output
-from framefeed.batch import Batch
 from framefeed.data.failures import Failure, FailureRate
 from framefeed.data.separate import Plain, Separate
 from framefeed.draws import Draws
 from framefeed.execute import Slot, evaluate_each
+from framefeed.execute.batch import Batch
 from framefeed.plan.job import Backend
 from framefeed.readers.samples import Sample, Samples
 

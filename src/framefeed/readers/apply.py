@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 from framefeed import arrays
 from framefeed.arrays import Output
-from framefeed.batch import Batch
 from framefeed.decode.image import open_image
 from framefeed.draws import Draws, resolve_seed
 from framefeed.execute import Decoder, Device, evaluate, output_on, resolve_device
+from framefeed.execute.batch import Batch
 from framefeed.plan.plan import Plan
 from framefeed.threads import parallel_map
 from framefeed.transforms.base import AnyTransform, plan_of, plan_pixels
@@ -46,9 +46,9 @@ def apply(
         raise ValueError("there are no items to stack")
     libraries = [found for item in items if (found := arrays.library_of(item))]
     on_gpu = next(filter(arrays.is_on_gpu, items), None) if "torch" in libraries else None
-    gpu = resolve_device(
-        on_gpu.device if device is None and on_gpu is not None else device, decoder
-    )
+    if device is None and on_gpu is not None:
+        device = on_gpu.device
+    gpu = resolve_device(device, decoder)
     if gpu is None and on_gpu is not None:
         items = [item.cpu() if arrays.is_on_gpu(item) else item for item in items]
     given = output or (libraries[0] if libraries else "numpy")
@@ -72,7 +72,9 @@ def apply(
     else:
         # Arrays cost the host only Python's time, which threads cannot share.
         threads = 1 if threads is None and len(libraries) == len(items) else threads
-        results = parallel_map(backend.on_stream(run), range(len(items)), threads)
+        with backend.current():
+            work = run if threads == 1 else backend.on_stream(run)
+            results = parallel_map(work, range(len(items)), threads)
         backend.flush()
     return batch.stack(results, library) if batch else results
 
