@@ -66,7 +66,7 @@ class RandomClip(ClipSampler):
 
     def __post_init__(self) -> None:
         _check_clip(self.frames, self.step, self.fps, self.short)
-        whole_number(self.count, "count")
+        limits.check_request(whole_number(self.count, "count") * self.frames)
 
     @property
     def clip_count(self) -> int:
@@ -119,6 +119,7 @@ class Windows(ClipSampler):
     def __post_init__(self) -> None:
         _check_clip(self.frames, self.step, self.fps, self.short)
         _check_optional_counts(stride=self.stride, count=self.count)
+        limits.check_request((self.count or 1) * self.frames)
         if self.stride is not None and self.count is not None:
             raise ValueError("give Windows a stride or a count, not both")
         if self.tail not in ("drop", "align"):

@@ -1,7 +1,7 @@
 """Learning what only a decoder can tell of a stream, for much less than the cost of a frame.
 
-Only frames carry the display matrix, and containers can be wrong about the size. But H.264 and
-HEVC say all this in a packet's first bytes: with the rest blanked, they soon give up on the pixels.
+Only frames carry the display matrix, and containers can be wrong about the size. But codecs say all
+this in a packet's first bytes: without the rest, they soon give up on the pixels.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,8 +18,9 @@ from framefeed.decode.video.pictures import orientation_of
 from framefeed.errors import MediaError
 from framefeed.picture import Orientation
 
-_BLANKABLE_CODECS = ("h264", "hevc")
-_KEYFRAME_HEAD_BYTES, _HEAD_BYTES = 1200, 200
+_NAL_CODECS = ("h264", "hevc")
+_BLANKABLE_CODECS = ("vp8", "vp9")
+_HEAD_BYTES = 1200  # enough for the settings that encoders write before their first frame
 _SAMPLE_PACKETS = 16
 _NEVER_MIND_PIXELS = {"skip_loop_filter": "all", "err_detect": "0"}
 # When strict, H.264 assumes the deepest reordering that the stream allows.
@@ -38,9 +39,8 @@ class Look(NamedTuple):
 def first_look(container: Container, first: av.Packet) -> Look:
     """What the first frame says. This uses up the container's decoder, but none of its packets."""
     decoder = _open_decoder(container, _STRICT)
-    is_blankable = decoder.name in _BLANKABLE_CODECS
-    for kept in (_KEYFRAME_HEAD_BYTES, first.size) if is_blankable else (first.size,):
-        if look := _look(container, [_copy(first, kept)]):
+    for data in _ever_more_of(memoryview(first), decoder.name):
+        if look := _look(container, [_packet_of(data)]):
             return look
         decoder.flush_buffers()
     with closing(Container(container.file, container.stream.index)) as again:
@@ -80,18 +80,38 @@ def _look(container: Container, packets: Iterable[av.Packet]) -> Look | None:
         frame.width,
         orientation_of(frame),
         pixel_aspect=float(aspect or 1),
-        may_reorder=decoder.name in _BLANKABLE_CODECS and decoder.has_b_frames,
+        may_reorder=decoder.name in _NAL_CODECS and decoder.has_b_frames,
         may_hold_fields=decoder.name == "h264" and frame.interlaced_frame,
     )
 
 
+def _ever_more_of(data: memoryview, codec: str) -> Iterator[bytes]:
+    if codec in _NAL_CODECS:
+        yield _head(data)
+    elif codec in _BLANKABLE_CODECS:
+        yield bytes(data[:_HEAD_BYTES]).ljust(len(data), b"\0")
+    yield bytes(data)
+
+
 def _heads(container: Container) -> Iterator[av.Packet]:
-    for packet in container.readable_packets():
-        yield _copy(packet, _KEYFRAME_HEAD_BYTES if packet.is_keyframe else _HEAD_BYTES)
+    return (_packet_of(_head(memoryview(packet))) for packet in container.readable_packets())
 
 
-def _copy(packet: av.Packet, kept: int) -> av.Packet:
-    """The first `kept` bytes, then zeros. It gives a frame even if an edit list hides `packet`."""
-    copy = av.Packet(packet.size)
-    copy.update(bytes(memoryview(packet)[:kept]).ljust(packet.size, b"\0"))
-    return copy
+def _head(data: memoryview) -> bytes:
+    """H.264 or HEVC up to the start of its first long unit. In MP4, each follows its length."""
+    if data[:3] == b"\0\0\1" or data[:4] == b"\0\0\0\1":  # or a start code, as in other formats
+        return bytes(data[:_HEAD_BYTES])
+    at = 0
+    while at < min(len(data), 4 * _HEAD_BYTES):
+        length = int.from_bytes(data[at : at + 4])
+        if length > _HEAD_BYTES:
+            return b"".join([data[:at], _HEAD_BYTES.to_bytes(4), data[at + 4 :][:_HEAD_BYTES]])
+        at += 4 + length
+    return bytes(data[:at])
+
+
+def _packet_of(data: bytes) -> av.Packet:
+    """A packet with FFmpeg's padding and no flags, so that no edit list hides its frame."""
+    packet = av.Packet(len(data))
+    packet.update(data)
+    return packet

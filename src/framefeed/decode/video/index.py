@@ -12,7 +12,7 @@ UNKNOWN = -(1 << 63)  # a position or a timestamp that the container does not gi
 HIDDEN = -1  # the frame of a packet that shows none
 
 # `frame` is the first that decoding from `packet` gives; the rest is for finding that packet.
-KEYFRAME = np.dtype([(field, "<i8") for field in ("packet", "frame", "position", "pts", "dts")])
+KEYFRAME = np.dtype([(field, "<i8") for field in ("packet", "frame", "pos", "pts", "dts")])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,9 @@
 """What a container says of its packets, and whether it is to be believed."""
 
-from array import array
-from collections.abc import Iterable
+from collections.abc import Iterator
 from fractions import Fraction
+from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import av
@@ -13,8 +14,11 @@ from framefeed.decode.video.index import UNKNOWN
 from framefeed.decode.video.timing import Clock
 from framefeed.errors import MediaError
 
-_PACKET = np.dtype([(field, "<i8") for field in ("pts", "dts", "position", "size", "flags")])
-KEY, DISCARD, CORRUPT, _INVISIBLE = 1, 2, 4, 8
+# Attributes of `av.Packet`.
+_COLUMNS = ("pts", "dts", "pos", "size", "duration", "is_keyframe", "is_corrupt", "is_discard")
+_PACKET = np.dtype([(name, bool if name.startswith("is_") else "<i8") for name in _COLUMNS])
+_fields_of = attrgetter(*_COLUMNS)
+_ROWS_AT_ONCE = 512
 
 _TRUSTED_FORMATS = {"mp4", "mov", "matroska", "mpegts", "flv", "ivf"}
 _TRUSTED_CODECS = {"h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video"}
@@ -30,7 +34,7 @@ class Listing(NamedTuple):
     lost: int  # frames that the file promises but is too short to hold
 
 
-def list_packets(container: Container, upcoming: Iterable[av.Packet]) -> Listing:
+def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing:
     video = container.stream
     codec = video.codec_context.codec
     if not video.time_base:
@@ -38,11 +42,11 @@ def list_packets(container: Container, upcoming: Iterable[av.Packet]) -> Listing
     is_vp8 = codec.canonical_name == "vp8"
     if not is_vp8:
         container.skip_payloads()
-    packets, last_duration = _tabulate(upcoming, is_vp8)
+    packets = _tabulate(upcoming, is_vp8)
 
     lost = 0
     if container.is_mp4:
-        if len(packets) > 1 and packets["flags"][-1] & CORRUPT:  # only a part of it is there
+        if len(packets) > 1 and packets["is_corrupt"][-1]:  # only a part of it is there
             packets = packets[:-1]
         unread = video.index_entries[len(packets) :]
         if unread and unread[-1].pos + unread[-1].size > container.size:
@@ -51,8 +55,10 @@ def list_packets(container: Container, upcoming: Iterable[av.Packet]) -> Listing
     trusted = codec.intra_only or (
         container.demuxer.format.name.partition(",")[0] in _TRUSTED_FORMATS
         and codec.canonical_name in _TRUSTED_CODECS
-        and not (packets["flags"] & _INVISIBLE).any()
+        and not (is_vp8 and packets["is_discard"].any())
     )
+    last = np.where(packets["is_discard"], UNKNOWN, packets["pts"]).argmax()
+    last_duration = max(int(packets["duration"][last]), 0)
     rate = video.average_rate or video.guessed_rate
     clock = Clock(_fraction(video.time_base), _fraction(rate) if rate else None, last_duration)
     return Listing(video.index, codec, clock, trusted, packets, lost)
@@ -63,19 +69,20 @@ def _fraction(ratio: Any) -> Fraction:
     return Fraction(ratio.numerator, ratio.denominator)
 
 
-def _tabulate(packets: Iterable[av.Packet], is_vp8: bool) -> tuple[np.ndarray, int]:
-    """A row for each packet, and the duration of the one that is shown last."""
-    rows = array("q")
-    latest, last_duration = UNKNOWN, 0
-    for packet in packets:
-        pts, dts, position = packet.pts, packet.dts, packet.pos
-        flags = packet.is_keyframe * KEY | packet.is_discard * DISCARD | packet.is_corrupt * CORRUPT
-        if is_vp8 and not memoryview(packet)[0] & _VP8_SHOW_FRAME:
-            flags |= _INVISIBLE
-        if pts is None:
-            pts = UNKNOWN
-        elif pts > latest and not flags & DISCARD:
-            latest, last_duration = pts, packet.duration or 0
-        dts, position = UNKNOWN if dts is None else dts, UNKNOWN if position is None else position
-        rows.fromlist([pts, dts, position, packet.size, flags])
-    return np.frombuffer(rows, _PACKET), last_duration
+def _tabulate(packets: Iterator[av.Packet], is_vp8: bool) -> np.ndarray:
+    """A row for each packet. This holds the GIL, so no Python runs for each one."""
+    fields = _fields_of_vp8 if is_vp8 else _fields_of
+    tables = []
+    while rows := list(map(fields, islice(packets, _ROWS_AT_ONCE))):
+        tables.append(table := np.empty(len(rows), _PACKET))
+        for name, column in zip(_COLUMNS, zip(*rows, strict=True), strict=True):
+            known = None not in column
+            table[name] = column if known else [UNKNOWN if n is None else n for n in column]
+    return np.concatenate(tables)
+
+
+def _fields_of_vp8(packet: av.Packet) -> tuple[Any, ...]:
+    """VP8 hides frames by a bit of its own, which leaves no mark on their packets."""
+    return *_fields_of(packet)[:-1], packet.is_discard or not memoryview(packet)[
+        0
+    ] & _VP8_SHOW_FRAME

@@ -54,12 +54,12 @@ def picture_of(frame: av.VideoFrame, codec: str, size: tuple[int, int], tonemap:
         frame = frame.reformat(format=_plain_format(name), threads=1)
         name, planes = frame.format.name, frame.planes
     channels, dtype, encoding = _layout(name, *tags)
-    described = tuple(
+    described = [
         Plane(plane.buffer_ptr, plane.height, plane.width, count, plane.line_size, dtype)
         for plane, count in zip(planes, channels, strict=False)  # alpha, if any, is left out
-    )
+    ]
     coded_size = frame.height, frame.width
-    return Picture(described, frame, encoding, None if coded_size == size else coded_size)
+    return Picture(tuple(described), frame, encoding, None if coded_size == size else coded_size)
 
 
 def layout_of(frame: av.VideoFrame, name: str, codec: str, tonemap: bool) -> Layout:

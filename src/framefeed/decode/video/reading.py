@@ -14,6 +14,7 @@ from framefeed.errors import MediaError
 
 KEPT_BYTES = 1 << 29
 _MAX_DECODER_THREADS = 12
+_MOST_BITS_ON_A_GPU = 24  # for each pixel, as in P010
 
 Deliver = Callable[[int, av.VideoFrame], None]
 
@@ -66,6 +67,8 @@ class Reader:
             try:
                 self._decode(run, is_wanted, take, stay, threads, self._careful)
             except Spoiled as spoiled:
+                if self._hwaccel:  # which refuses sound streams too: the CPU must be the judge
+                    raise self._damage(run.frames, spoiled) from spoiled
                 failure = spoiled.packet
             else:
                 continue
@@ -80,7 +83,8 @@ class Reader:
         self._close_cursor()
 
     def _keep(self, frame: int, picture: av.VideoFrame) -> None:
-        size = picture.height * picture.width * picture.format.padded_bits_per_pixel // 8
+        bits = picture.format.padded_bits_per_pixel or _MOST_BITS_ON_A_GPU
+        size = picture.height * picture.width * bits // 8
         if (len(self._kept) + 1) * size <= KEPT_BYTES:
             self._kept[frame] = picture
 

@@ -13,7 +13,7 @@ from framefeed.decode.video.container import (
 )
 from framefeed.decode.video.glance import first_look, reorders
 from framefeed.decode.video.index import HIDDEN, KEYFRAME, Index, frames_of_packets
-from framefeed.decode.video.listing import CORRUPT, DISCARD, KEY, Listing, list_packets
+from framefeed.decode.video.listing import Listing, list_packets
 from framefeed.decode.video.timing import ascends, extend_past_cut, time_frames
 from framefeed.errors import MediaError
 
@@ -31,7 +31,7 @@ def scan(file: File, stream: int | None) -> Index:
             look = first_look(container, first)
             listing = list_packets(container, chain([first], upcoming))
         packets = listing.packets
-        is_key = packets["flags"] & KEY != 0
+        is_key = packets["is_keyframe"].copy()
         packet_of = None if look.may_hold_fields else _order_by_timestamps(listing)
         # Careless muxers stamp packets in the order of decoding.
         if look.may_reorder and ascends(packets["pts"]) and reorders(file, listing.stream):
@@ -65,9 +65,10 @@ def scan(file: File, stream: int | None) -> Index:
 
 def _order_by_timestamps(listing: Listing) -> np.ndarray | None:
     """The packet of each frame, if the packets' timestamps can be believed."""
-    pts, flags = listing.packets["pts"], listing.packets["flags"]
-    shown = np.flatnonzero(flags & DISCARD == 0)
-    if not (listing.trusted and len(shown) and flags[0] & KEY) or (flags & CORRUPT).any():
+    packets = listing.packets
+    pts, is_key = packets["pts"], packets["is_keyframe"]
+    shown = np.flatnonzero(~packets["is_discard"])
+    if not (listing.trusted and len(shown) and is_key[0]) or packets["is_corrupt"].any():
         return None
     order = pts[shown].argsort(kind="stable")
     packet_of = shown[order]
@@ -77,7 +78,7 @@ def _order_by_timestamps(listing: Listing) -> np.ndarray | None:
         return None
     # Where the clock jumps back, a keyframe is shown before frames that were decoded before it.
     newest = np.maximum.accumulate(pts[shown])
-    return None if ((flags[shown] & KEY != 0) & (pts[shown] < newest)).any() else packet_of
+    return None if (is_key[shown] & (pts[shown] < newest)).any() else packet_of
 
 
 def _order_by_decoding(file: File, listing: Listing) -> tuple[np.ndarray, np.ndarray]:
@@ -124,6 +125,6 @@ def _keyframes(packets: np.ndarray, packet_of: np.ndarray, is_key: np.ndarray) -
     keyframes = np.empty(len(numbers), KEYFRAME)
     keyframes["packet"] = numbers
     keyframes["frame"] = np.maximum.accumulate(starts[numbers])
-    for field in ("position", "pts", "dts"):
+    for field in ("pos", "pts", "dts"):
         keyframes[field] = packets[field][numbers]
     return keyframes

@@ -21,12 +21,16 @@ from framefeed.picture import Header, Need, Orientation, Sink
 from framefeed.threads import parallel_map, thread_count
 
 Hdr = Literal["tonemap", "raw"]
-_UNSHARED = ("_outlook", "_pools")
+_UNSHARED = ("outlook", "_pools")
 
 
 class _Outlook(threading.local):
-    later: np.ndarray | None = None
-    previous: tuple[int, int] | None = None  # the first and last frame of this thread's last read
+    """What one thread's reads of a video have been, and will be."""
+
+    def __init__(self) -> None:
+        self.later: np.ndarray | None = None  # marks the frames wanted after the next read
+        self.previous: tuple[int, int] | None = None  # the first and last frame of the last read
+        self.finished: dict[Any, Any] = {}  # the executor's results that later clips will reuse
 
 
 class VideoSource:
@@ -62,7 +66,7 @@ class VideoSource:
 
     def expect(self, later: np.ndarray) -> None:
         """Mark the frames that this thread will want after its next read, to decode them once."""
-        self._outlook.later = later
+        self.outlook.later = later
 
     def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
         codec, size = self.index.codec, (self.index.height, self.index.width)
@@ -102,7 +106,7 @@ class VideoSource:
             readers.shrink(1)
 
     def close(self) -> None:
-        self._closed = True
+        self._closed, self.outlook = True, _Outlook()
         for readers in list(self._pools.values()):
             readers.close()
 
@@ -120,7 +124,7 @@ class VideoSource:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._outlook = _Outlook()
+        self.outlook = _Outlook()
         self._pools: dict[HWAccel | None, ReaderPool] = {}
 
     def _check_request(self, frames: Sequence[int]) -> None:
@@ -132,7 +136,7 @@ class VideoSource:
 
     def _later(self, frames: Sequence[int]) -> np.ndarray | None:
         """The frames that reads after this one will want: as announced, or else as it seems."""
-        outlook = self._outlook
+        outlook = self.outlook
         later, previous = outlook.later, outlook.previous
         outlook.later, outlook.previous = None, (frames[0], frames[-1])
         if later is not None:
