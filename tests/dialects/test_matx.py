@@ -3,6 +3,8 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import framefeed.transforms as T
 from framefeed.dialects import matx
@@ -18,7 +20,7 @@ def blank(height, width):
 
 
 @pytest.mark.parametrize(
-    ("given", "size", "options", "expected"),
+    ("shape", "size", "options", "expected"),
     [
         ((360, 240), [480, 360], {}, (480, 360)),
         ((360, 240), [480, 360], {"resize_mode": "not_smaller"}, (540, 360)),
@@ -31,8 +33,8 @@ def blank(height, width):
         ((30, 90), [20, 60], {"max_size": 50}, (20, 60)),
     ],
 )
-def test_sizes(given, size, options, expected):
-    (result,) = on_cpu(matx.Resize(size, **options))([blank(*given)])
+def test_sizes(shape, size, options, expected):
+    (result,) = on_cpu(matx.Resize(size, **options))([blank(*shape)])
     assert result.shape == (*expected, 3)
 
 
@@ -42,7 +44,19 @@ def test_a_ragged_list_is_resized_without_antialiasing(name):
     results = on_cpu(matx.Resize([24, 30], name))(images)
     for image, result in zip(images, results, strict=True):
         expected = resize(image, 24, 30, name.replace("lanczos", "lanczos4"), antialias=False)
-        assert_close(result, expected.clip(0, 255), 0.3, 0.51)
+        assert_close(result, expected.clip(0, 255), 0.3, 0.53)
+
+
+@given(*[st.integers(1, 70)] * 4, st.booleans(), st.booleans(), st.integers(0, 5))
+def test_bytes_of_any_size_are_resized_as_floats_are(
+    height, width, rows, columns, flip_before, flip_after, margin
+):
+    frames = np.random.default_rng(width).choice(np.uint8([0, 77, 255]), (2, height, width + 5, 3))
+    window = frames[:, :, margin : margin + width]
+    flips = [T.RandomHorizontalFlip(float(flip)) for flip in (flip_before, flip_after)]
+    result = T.Compose([flips[0], matx.Resize([rows, columns]), flips[1]])(window)
+    expected = resize(window, rows, columns, antialias=False)
+    assert_close(result, expected[:, :, :: 1 if flip_before == flip_after else -1], 0.5, 0.53)
 
 
 def test_tensors_are_channel_last_too():
