@@ -69,11 +69,13 @@ class Workload:
             for path, numbers, view in zip(self.paths, frames, views, strict=True)
         ]
 
-    def case(self, name: str, **changes: Any) -> Case:
-        """`Loader` against every peer, unless `changes` to the case say otherwise."""
+    def case(self, name: str, without: Sequence[str] = (), **changes: Any) -> Case:
+        """`Loader` against the peers, unless `changes` to the case say otherwise."""
         from benchmarks.peers.videos import OPENERS
 
-        peers = {peer: self.batched(opener) for peer, opener in OPENERS.items()}
+        peers = {
+            peer: self.batched(opener) for peer, opener in OPENERS.items() if peer not in without
+        }
         ours = work.through_loader(self.dataset, "video", self.batch, self.threads)
         ours = unindexed(ours, self.paths)
         least = floor(self.clips, self.threads)

@@ -4,7 +4,7 @@ Each opens a clip and returns a function that reads runs of its frames, in order
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import cv2
@@ -100,6 +100,21 @@ OPENERS: dict[str, Callable[[Clip], Read]] = {
     "decord": with_decord,
     "OpenCV": with_opencv,
 }
+
+
+def torchcodec_sequence(path: str, threads: int) -> Any:
+    options = {"num_ffmpeg_threads": threads, "seek_mode": "approximate"}
+    return VideoDecoder(path, dimension_order="NHWC", **options)
+
+
+def decord_sequence(path: str, threads: int) -> Any:
+    import decord
+
+    return decord.VideoReader(path, num_threads=threads)
+
+
+# Each opens a video as a sequence of (H, W, C) frames.
+SEQUENCES = {"torchcodec": torchcodec_sequence, "decord": decord_sequence}
 
 
 def seeking_in_float(clip: Clip) -> torch.Tensor:

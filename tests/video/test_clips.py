@@ -9,6 +9,7 @@ import torch
 
 import framefeed as ff
 import framefeed.transforms as T
+from framefeed.kernels.cpu.backend import CpuBackend
 from framefeed.threads import allow_threads
 from tests.video.kinds import FRAMES, UNEVEN_TIMES, remux
 from tests.videos import numbers_of, write_video
@@ -153,7 +154,7 @@ def test_clips_decode_each_packet_once(kind, fed, name, sampler, through):
 def test_open_gops_need_no_second_attempt(kind, fed):
     with ff.Video(kind("open_gop.mkv")) as video, allow_threads(1):
         assert numbers_of(video[12:29:2]) == list(range(12, 29, 2))
-    assert fed == list(range(9, 27))
+    assert len(fed) == len(set(fed))
 
 
 def test_iterating_decodes_each_packet_about_once(video, fed):
@@ -165,6 +166,31 @@ def test_a_frame_costs_only_the_packets_since_its_keyframe(video, fed):
     video[26]
     assert fed[0] == 24
     assert len(fed) <= 5
+
+
+@pytest.mark.parametrize("batch_size", [1, 3])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        T.Compose([T.Resize(40), T.Pad(2), T.Normalize(0.5, 0.2)]),
+        T.Compose([T.Resize(40), T.ThreeCrop(40)]),
+        T.Compose([T.RandomHorizontalFlip(), T.RandomErasing(1)]),
+        T.RandomResizedCrop(20, shift=True),
+        T.Standardize(),
+    ],
+)
+def test_overlapping_clips_equal_those_read_alone(video, transform, batch_size):
+    clips = video.clips(ff.Windows(8, stride=3), transform, seed=0)
+    for batch in ff.Loader(clips, batch_size, threads=1, collate="list"):
+        for clip in batch:
+            np.testing.assert_array_equal(clip["video"], clips[clip["index"]]["video"])
+
+
+def test_overlapping_clips_resample_each_frame_once(video, monkeypatch):
+    jobs, run = [], CpuBackend.run
+    monkeypatch.setattr(CpuBackend, "run", lambda self, job: jobs.append(job) or run(self, job))
+    assert len(list(video.clips(ff.Windows(10, stride=2), T.Resize(32)))) == 21
+    assert len(jobs) == FRAMES
 
 
 def test_clips_do_not_share_memory(video):

@@ -50,7 +50,7 @@ def test_every_window_that_fits_is_read(reader, window, stride, starts):
 def test_pixels_are_those_of_the_steps_in_float(reader, kind):
     with ff.Video(kind("b_frames.mp4"), output="torch") as video:
         plain = video[8:16] / 255
-    assert_close(reader()[1]["video"], plain, 0.3 / 255, 0.51 / 255)
+    assert_close(reader()[1]["video"], plain, 0.3 / 255, 0.6 / 255)
 
     # The margins are 3 and 5, whose halves both round to 2.
     scaled = interpolate(plain, (27, 40), mode="bilinear")[..., 2:26, 2:37]

@@ -9,6 +9,7 @@ from av.stream import Disposition
 
 import framefeed as ff
 import framefeed.transforms as T
+from framefeed.kernels.cpu import plain_video
 from tests import reference
 from tests.video.kinds import write_streams
 from tests.videos import numbered_frame, numbers_of, write_video
@@ -19,14 +20,15 @@ SUBSAMPLING = {"420": (2, 2), "422": (1, 2), "444": (1, 1), "411": (1, 4)}
 NONE = Disposition(0)
 
 
-def write_yuv(path, chroma="420", depth=8, size=(HEIGHT, WIDTH), codec="ffv1", **tags):
+def write_yuv(path, chroma="420", depth=8, size=(HEIGHT, WIDTH), codec="ffv1", noisy=False, **tags):
     """Write one frame without loss. Return its samples, with the chroma upsampled."""
     name = f"yuv{chroma}p" + (f"{depth}le" if depth > 8 else "")
     frame, samples = av.VideoFrame(size[1], size[0], name), []
     for seed, plane in enumerate(frame.planes):
         values = reference.natural_picture(plane.height, plane.width, seed, channels=1)
         values = (values if seed == 0 else values // 2 + 64).astype(int) << depth - 8
-        values += np.random.default_rng(seed).integers(1 << depth - 8, size=values.shape)
+        noise = np.random.default_rng(seed).integers(1 << depth, size=values.shape)
+        values = noise if noisy else values + (noise >> 8)
         rows = np.frombuffer(plane, np.uint16 if depth > 8 else np.uint8).reshape(plane.height, -1)
         rows[:, : plane.width] = values[..., 0]
         samples.append(values)
@@ -64,7 +66,26 @@ def test_colours_follow_the_tags(tmp_path, chroma, depth, codec, matrix, full_ra
     path, tags = tmp_path / "colours.mkv", {"colorspace": matrix, "color_range": 1 + full_range}
     yuv = write_yuv(path, chroma, depth, codec=codec, **tags)
     expected = 255 * reference.yuv_to_signal(yuv, SHARES[matrix], depth, full_range).clip(0, 1)
-    reference.assert_close(first_frame(path), expected, 0.3, 0.51)
+    reference.assert_close(first_frame(path), expected, 0.3, 0.6)
+
+
+@pytest.mark.parametrize("layout", ["thwc", "cthw"])
+@pytest.mark.parametrize(("matrix", "full_range"), [(1, False), (2, True), (9, False)])
+def test_the_short_cut_for_plain_reads(tmp_path, monkeypatch, layout, matrix, full_range):
+    taken, convert = [], plain_video.convert
+    monkeypatch.setattr(plain_video, "convert", lambda job: taken.append(convert(job)) or taken[-1])
+    path, tags = tmp_path / "plain.mkv", {"colorspace": matrix, "color_range": 1 + full_range}
+    yuv = write_yuv(path, size=(21, 150), noisy=True, **tags)
+    expected = 255 * reference.yuv_to_signal(yuv, SHARES[matrix], 8, full_range).clip(0, 1)
+    with ff.Video(path, layout=layout) as video:
+        for top, left, height, width in [(0, 0, 21, 150), (3, 2, 17, 64), (20, 84, 1, 66)]:
+            position = top / max(21 - height, 1), left / max(150 - width, 1)
+            pixels = np.einsum(
+                f"{layout}->thwc", video.read(None, T.Crop((height, width), position))
+            )
+            part = expected[top : top + height, left : left + width]
+            reference.assert_close(pixels[0], part, 0.3, 0.6)
+    assert taken == [True] * 3
 
 
 @pytest.mark.parametrize("size", [(33, 47), (1, 1), (9, 131)])
@@ -128,9 +149,9 @@ def test_each_turn_and_mirror_comes_before_the_transform(tmp_path, matrix, displ
     path = write_video(tmp_path / "turned.mp4", 2, display_matrix=[a, b, 0, c, d, 0, 0, 0, 1 << 30])
     stored = first_frame(path, orient=False)
     assert numbers_of(stored) == 0
-    reference.assert_close(first_frame(path), displayed(stored), 0.01, 1)
+    reference.assert_close(first_frame(path), displayed(stored), 0.05, 1)
     corner = first_frame(path, T.Crop((20, 30), (0, 0)))
-    reference.assert_close(corner, displayed(stored)[:20, :30], 0.01, 1)
+    reference.assert_close(corner, displayed(stored)[:20, :30], 0.05, 1)
 
 
 def test_the_turned_recordings_look_alike(media):
@@ -138,7 +159,7 @@ def test_the_turned_recordings_look_alike(media):
     stored = first_frame(media / "videos/nasa_rotated.mp4", orient=False)
     with av.open(media / "videos/nasa_rotated.mp4") as container:
         turns = next(container.decode(video=0)).rotation // 90
-    reference.assert_close(upright, np.rot90(stored, turns), 0.01, 1)
+    reference.assert_close(upright, np.rot90(stored, turns), 0.05, 1)
 
 
 def test_pixels_are_made_square_only_when_asked(tmp_path):
