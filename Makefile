@@ -72,6 +72,8 @@ $(VENV)/.installed-test: pyproject.toml | $(BIN)/python
 $(PEERS)/.installed: pyproject.toml benchmarks/requirements.txt
 	test -x $(PEERS)/bin/python || $(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install --quiet --requirement benchmarks/requirements.txt --editable .
+	# matxscript runs with NumPy 2, but does not say so. Without it, only its own row is lost.
+	-$(PEERS)/bin/pip install --quiet --no-deps matxscript==1.8.1 astpretty prettytable typed-ast wcwidth
 	touch $@
 
 # Each lower bound becomes an exact version. Those of torch and Triton stay, as the tests pin torch.
