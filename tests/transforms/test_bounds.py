@@ -28,7 +28,13 @@ OPERATIONS = [
     T.RandomRotation(180, "bilinear", expand=True),
     T.Standardize("hw"),
 ]
-MOVES = [T.Identity(), T.RandomHorizontalFlip(1), T.RandomVerticalFlip(1), T.Pad((2, 0, 1, 3), 9)]
+MOVES = [
+    T.Identity(),
+    T.RandomHorizontalFlip(1),
+    T.RandomVerticalFlip(1),
+    T.Pad((2, 0, 1, 3), 9),
+    T.RandomRotate90(),
+]
 RECOLORINGS = [
     T.Identity(),
     T.ColorJitter(brightness=0.5),

@@ -162,7 +162,7 @@ def treats_frames_alike(transform):
     return not (isinstance(transform, in_time) or getattr(transform, "shift", False))
 
 
-@pytest.mark.parametrize("transform", filter(treats_frames_alike, ON_PIXELS), ids=name_of)
+@pytest.mark.parametrize("transform", [*filter(treats_frames_alike, ON_PIXELS)], ids=name_of)
 def test_a_clips_frames_share_one_draw(transform):
     clips = arrays_in(transform(CLIP, seed=4))
     for frame in (0, 3):

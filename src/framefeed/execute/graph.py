@@ -13,6 +13,7 @@ import numpy as np
 
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
+from framefeed.execute.overlap import Overlaps
 from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
 from framefeed.picture import Need, Picture, Source
 from framefeed.plan.job import Backend
@@ -35,6 +36,7 @@ class Graph:
         # Each node that is asked for anything, by its distance from a source and its identity.
         self._levels: defaultdict[int, dict[int, tuple[Node, list[Demand]]]] = defaultdict(dict)
         self._last_touches: list[tuple[Operation, Array]] = []
+        self._overlaps = Overlaps()
 
     def write(self, stage: Stage, pixels: Array) -> None:
         """Have `run` fill a (T, C, H, W) array with the result of a stage."""
@@ -54,7 +56,7 @@ class Graph:
             self._write_step(node, pixels)
             return
         target = target_of(backend, pixels, stage, stage.dtype)
-        uses = _uses(stage, range(len(stage.frames)))
+        uses = _uses(stage, self._overlaps.frames_to_draw(stage, pixels))
 
         def receive(picture: Picture, slots: dict[int, int]) -> None:
             frames = [(slots[at], frame, frame) for at in slots for frame in uses.get(at, ())]
@@ -75,6 +77,7 @@ class Graph:
                 self._stream(source.pixels, source.header.dtype, _merged(demands))
             else:
                 self._decode(cast(Source, source), _merged(demands))
+        self._overlaps.finish()
         for task in reversed(tasks):
             task()
         while self._last_touches:

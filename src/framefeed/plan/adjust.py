@@ -18,8 +18,8 @@ _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.321], [0.211, -0.5
 _FROM_YIQ = np.linalg.inv(_TO_YIQ)
 _THREE_ONES = np.ones(3, np.float32)
 
-# A tail this faint is lost in float32's rounding.
-_FAINTEST_WEIGHT = 1e-8
+# The tail of a Gaussian beyond so many sigmas is lost in the rounding of uint8, and of float32.
+_REACH_IN_BYTES, _REACH_IN_FLOATS = 4.2, 5.7
 
 
 def convert(plan: Plan, dtype: Dtype, scale: bool) -> Plan:
@@ -142,11 +142,12 @@ def sharpness(plan: Plan, factor: float) -> Plan:
 
 def blur(plan: Plan, height: int, width: int, sigma: float) -> Plan:
     """A Gaussian blur over a window of odd sides."""
-    return plan.then(Convolve(_gaussian(height, sigma), _gaussian(width, sigma)))
+    reach = round(sigma * (_REACH_IN_BYTES if plan.dtype is Dtype.UINT8 else _REACH_IN_FLOATS))
+    down, across = (_gaussian(min(side // 2, reach), sigma) for side in (height, width))
+    return plan.then(Convolve(down, across))
 
 
-def _gaussian(size: int, sigma: float) -> np.ndarray:
-    radius = min(size // 2, int(sigma * math.sqrt(-2 * math.log(_FAINTEST_WEIGHT))))
+def _gaussian(radius: int, sigma: float) -> np.ndarray:
     weights = [math.exp(-0.5 * (offset / sigma) ** 2) for offset in range(-radius, radius + 1)]
     return np.array(weights, np.float32) / sum(weights)
 

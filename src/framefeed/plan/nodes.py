@@ -84,10 +84,10 @@ class Stage(NamedTuple):
         border = self.padding
         if vertical != self.transpose:
             views = [(rows.flip(), columns) for rows, columns in self.views]
-            border = border and border._replace(top=border.bottom, bottom=border.top)
+            border = border and Padding(border.bottom, border.top, *border[2:])
         else:
             views = [(rows, columns.flip()) for rows, columns in self.views]
-            border = border and border._replace(left=border.right, right=border.left)
+            border = border and Padding(*border[:2], border.right, border.left, *border[4:])
         return self.with_views(views, border)
 
     def select(self, frames: Sequence[int]) -> "Stage":

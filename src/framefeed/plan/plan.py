@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from framefeed import arrays
@@ -56,15 +57,10 @@ class Plan(NamedTuple):
         library = arrays.library_of(array)
         if library is None:
             raise TypeError(f"expected an array or tensor of pixels, not {type(array).__name__}")
-        shape = tuple(array.shape)
-        layout = arrays.layout_of(shape, library, layout)
         storage, dtype = arrays.stored_pixels(array, library)
-        pixels = arrays.as_tchw(storage, layout)
-        frames, channels, height, width = pixels.shape
-        if not channels * height * width:
-            raise ValueError(f"an array of shape {shape} has no pixels")
-        stored = Stored(pixels, Header(frames, height, width, channels, dtype))
-        return Plan(Stage.over(stored), layout, library)
+        layout, header, settings = _read_shape(storage.shape, dtype, library, layout)
+        stage = Stage(Stored(arrays.as_tchw(storage, layout), header), *settings)
+        return Plan(stage, layout, library)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -263,7 +259,7 @@ class Plan(NamedTuple):
     def color_of(self, values: Any, name: str) -> tuple[float, ...]:
         """`per_channel` for a colour that the pixels must be able to hold."""
         color = self.per_channel(values, name)
-        if self.dtype is Dtype.UINT8 and not all(0 <= value <= 255 for value in color):
+        if self.stage.dtype is Dtype.UINT8 and (min(color) < 0 or max(color) > 255):
             raise ValueError(f"{name} must be in 0..255 for uint8 pixels, not {values}")
         return color
 
@@ -296,3 +292,18 @@ def _without_overshoot(stage: Stage, filter: Filter) -> Stage:
     if filter.overshoots and stage.dtype is Dtype.UINT8:
         return stage._replace(color=(*stage.color, _TO_BYTE_RANGE))
     return stage
+
+
+@lru_cache(1024)
+def _read_shape(
+    shape: tuple[int, ...], dtype: Dtype, library: Output, layout: str | None
+) -> tuple[str, Header, tuple[Any, ...]]:
+    """The layout and header of such an array, and all but the input of a stage over it."""
+    shape = tuple(shape)
+    layout = arrays.layout_of(shape, library, layout)
+    sizes = dict(zip(layout, shape, strict=True))
+    frames, height, width, channels = (sizes.get(axis, 1) for axis in "thwc")
+    if not channels * height * width:
+        raise ValueError(f"an array of shape {shape} has no pixels")
+    header = Header(frames, height, width, channels, dtype)
+    return layout, header, Stage.over(Stored(None, header))[1:]

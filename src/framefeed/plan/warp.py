@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,10 +43,13 @@ def window(plan: Plan, top: int, left: int, height: int, width: int, fill: Fill 
         return plan.crop(top, left, height, width)
     above, before = max(-top, 0), max(-left, 0)
     below, after = max(top + height - full_height, 0), max(left + width - full_width, 0)
-    padded = plan.pad(above, below, before, after, fill)
-    if padded.size == (height, width):
-        return padded
-    return padded.crop(top + above, left + before, height, width)
+    rows, columns = height - above - below, width - before - after
+    if rows < 1 or columns < 1:  # Nothing of the picture is left to crop.
+        padded = plan.pad(above, below, before, after, fill)
+        return padded.crop(top + above, left + before, height, width)
+    if (rows, columns) != (full_height, full_width):
+        plan = plan.crop(top + above, left + before, rows, columns)
+    return plan.pad(above, below, before, after, fill)
 
 
 def extended_window(plan: Plan, top: int, left: int, height: int, width: int, mode: str) -> Plan:
@@ -54,12 +58,14 @@ def extended_window(plan: Plan, top: int, left: int, height: int, width: int, mo
     if 0 <= top <= full_height - height and 0 <= left <= full_width - width:
         return plan.crop(top, left, height, width)
     limits.check_output((height, width), height * width)
-    rows = fold(np.arange(top, top + height), full_height, mode)
-    return plan.then(Remap(rows, fold(np.arange(left, left + width), full_width, mode)))
+    rows, columns = _fold(top, height, full_height, mode), _fold(left, width, full_width, mode)
+    return plan.then(Remap(rows, columns))
 
 
-def fold(positions: np.ndarray, length: int, mode: str) -> np.ndarray:
-    """The pixels that stand for these positions on an axis that is continued by `mode`."""
+@lru_cache(64)
+def _fold(first: int, count: int, length: int, mode: str) -> np.ndarray:
+    """The pixels that stand for a run of positions on an axis that is continued by `mode`."""
+    positions = np.arange(first, first + count)
     if mode == "edge" or length == 1:
         return np.minimum(np.maximum(positions, 0), length - 1)
     repeats_edge = mode == "symmetric"

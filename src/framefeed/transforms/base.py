@@ -122,7 +122,7 @@ class Lambda(Transform):
             raise ValueError(f"a transform must be callable, but {function!r} is not")
         if isinstance(function, type) and issubclass(function, Transform):
             raise ValueError(f"{function.__name__} is a class: create one, {function.__name__}()")
-        self.function = function
+        self.function: AnyTransform = function
 
     def extend(self, plan: Any, draws: Draws) -> Any:
         if type(plan) is Deferred:

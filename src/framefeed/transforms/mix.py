@@ -33,7 +33,7 @@ class _Mix(Transform):
     def extend(self, plan: Any, draws: Draws) -> Any:
         if not holds_plans(plan):
             if isinstance(plan, list | tuple) and len(plan) == 2:
-                mixed = self._mix_batch(*plan, draws)
+                mixed = self._mix_batch(plan[0], plan[1], draws)
                 return list(mixed) if isinstance(plan, list) else mixed
             keys = [key for key in PIXEL_KEYS if isinstance(plan, Mapping) and key in plan]
             if len(keys) == 1 and "label" in plan:

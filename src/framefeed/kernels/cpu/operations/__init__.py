@@ -31,6 +31,9 @@ def run_operation(operation: Operation, source: np.ndarray, target: np.ndarray) 
         case Paste(top, left, height, width, values):
             if target is not source:
                 target[...] = source
-            target[..., top : top + height, left : left + width] = values
+            # Across packed channels, NumPy spreads one number ten times as fast as a colour.
+            plain = values.shape[1:] == (1, 1) and len(set(values.flat)) == 1
+            box = target[..., top : top + height, left : left + width]
+            box[...] = values.flat[0] if plain else values
         case _:
             operation.run(source, target)

@@ -1,5 +1,7 @@
 """Separable filters: each output row is a blend of input rows, and then of shifts of that."""
 
+from functools import partial
+
 import numpy as np
 from numba import types
 
@@ -8,6 +10,7 @@ from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.operations.planes import (
     PLANES,
     Planes,
+    address_of,
     blend,
     in_bands,
     row_address,
@@ -19,9 +22,8 @@ from framefeed.plan.operations import Convolve
 
 
 def convolve(operation: Convolve, source: np.ndarray, target: np.ndarray) -> None:
-    planes = Planes.of(source), Planes.of(target)
     weights = operation.vertical, operation.horizontal, operation.own
-    in_bands(lambda top, bottom: _convolve(*planes, *weights, top, bottom), target)
+    in_bands(partial(_convolve, Planes.of(source), Planes.of(target), *weights), target)
     if operation.keep_rim:
         last_row, last_column = (max(side - 1, 1) for side in source.shape[2:])
         target[..., ::last_row, :] = source[..., ::last_row, :]
@@ -45,7 +47,7 @@ def _convolve(
     scratch = np.zeros(2 * size + len(vertical), np.float32)
     line, result = simd.advance(scratch, margin), simd.advance(scratch, size)
     weights = simd.advance(scratch, 2 * size)
-    line_address = np.int64(scratch.ctypes.data)
+    line_address = address_of(scratch)
     down, across = simd.advance(vertical, 0), simd.advance(horizontal, 0)
     beyond = np.array([_reflect(x, width) for x in range(-margin, width + margin)])
 

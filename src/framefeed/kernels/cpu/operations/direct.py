@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from framefeed.kernels.cpu.operations import runs
+from framefeed.kernels.cpu.operations import bilinear, runs
 from framefeed.kernels.cpu.operations.planes import in_bands
 from framefeed.plan.color import Affine, Clamp, ColorStep, Floor, simplify
 from framefeed.plan.nodes import Padding, Stage
@@ -28,15 +28,26 @@ def write(stage: Stage, source: np.ndarray, target: np.ndarray, origin: tuple[in
     """`Backend.write_directly`. It writes nothing unless it returns True."""
     _, _, views, color, border, transpose, channels, _ = stage
     rows, columns = views[0]
-    if rows.filter or columns.filter or transpose or len(views) > 1:
+    if len(views) > 1:
         return False
+    if rows.filter or columns.filter:
+        plain = not (color or border or transpose)
+        return plain and bilinear.write(rows, columns, source, target, origin)
     if columns.count < runs.SHORTEST or channels != source.shape[1] or source.dtype not in _TYPES:
         return False
     packed, was_packed = _is_packed(target), _is_packed(source)
     if packed is None or was_packed is None or (columns.mirrored and packed != was_packed):
         return False
-    unmoved = not (border or columns.mirrored or packed != was_packed)
+    top, left = rows.start - origin[0], columns.start - origin[1]
+    source = source[:, :, top : top + rows.count, left : left + columns.count]
+    source = source[:, :, ::-1] if rows.mirrored else source
+    if transpose:
+        plain = not (color or border or packed or was_packed) and source.dtype == target.dtype
+        if done := plain and rows.count >= runs.SHORTEST:
+            runs.transpose(source, target[:, :, ::-1] if columns.mirrored else target)
+        return done
 
+    unmoved = not (border or columns.mirrored or packed != was_packed)
     recolor = None
     if color or source.dtype != target.dtype:
         if not unmoved and target.size > _FEW_VALUES:
@@ -47,9 +58,6 @@ def write(stage: Stage, source: np.ndarray, target: np.ndarray, origin: tuple[in
     if border and source.itemsize == 1 and any(level % 1 for level in border.fill):
         return False
 
-    top, left = rows.start - origin[0], columns.start - origin[1]
-    source = source[:, :, top : top + rows.count, left : left + columns.count]
-    source = source[:, :, ::-1] if rows.mirrored else source
     if not (recolor and unmoved):
         moved = np.empty_like(target, source.dtype) if recolor else target
         inside = _fill_border(moved, border) if border else moved

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -47,6 +47,12 @@ def in_bands(run: Callable[[int, int], object], target: np.ndarray) -> None:
     else:
         bounds = [height * band // count for band in range(count + 1)]
         parallel_map(lambda band: run(*band), list(pairwise(bounds)))
+
+
+@inline
+def address_of(array: np.ndarray) -> Any:
+    """Signed, since Numba makes a float of an unsigned number plus a signed one."""
+    return np.int64(array.ctypes.data)
 
 
 @inline

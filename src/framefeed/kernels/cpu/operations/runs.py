@@ -13,6 +13,7 @@ import numpy as np
 from numba import types
 
 from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.operations.planes import address_of
 from framefeed.kernels.jit import inline, kernel
 
 SHORTEST = _STEP = 16
@@ -22,12 +23,19 @@ _mirror = simd.shuffler(range(_STEP)[::-1])
 _mirror_triples = simd.shuffler([_TRIPLES - 3 - at + 2 * (at % 3) for at in range(_TRIPLES)])
 _first, _second, _third = (simd.shuffler(range(at, _TRIPLES, 3)) for at in range(3))
 _join = simd.shuffler(range(2 * _STEP))
+_TILE = 8
+_turn = simd.shuffler([at % _TILE * _TILE + at // _TILE for at in range(_TILE**2)])
 _weave = simd.shuffler([at % 3 * _STEP + at // 3 for at in range(_TRIPLES)])
 
 
 def rearrange(source: np.ndarray, target: np.ndarray) -> None:
     """Pack or unpack the channels, or mirror the columns if both arrays store them alike."""
     _compiled(_rearrange, source.dtype, target.dtype)(source, target)
+
+
+def transpose(source: np.ndarray, target: np.ndarray) -> None:
+    """Swap the rows and columns of planes whose sides are both at least `SHORTEST`."""
+    _compiled(_transpose, source.dtype, target.dtype)(source, target)
 
 
 def scale(
@@ -57,7 +65,7 @@ def _start(address: int, strides: tuple[int, ...], frame: int, channel: int, y: 
 def _rearrange(source: np.ndarray, target: np.ndarray) -> None:
     frames, channels, height, width = target.shape
     was_packed, packed = source.strides[3] > source.itemsize, target.strides[3] > target.itemsize
-    given, wanted = np.int64(source.ctypes.data), np.int64(target.ctypes.data)
+    given, wanted = address_of(source), address_of(target)
     item = source.dtype.type
     given_plane, wanted_plane = source.strides[1], target.strides[1]
     for frame in range(frames):
@@ -95,6 +103,25 @@ def _rearrange(source: np.ndarray, target: np.ndarray) -> None:
                         simd.store(result, x, _mirror(values, values))
 
 
+def _transpose(source: np.ndarray, target: np.ndarray) -> None:
+    frames, channels, height, width = target.shape
+    given, wanted = address_of(source), address_of(target)
+    item, size = source.dtype.type, source.itemsize
+    given_row, wanted_row = source.strides[2] // size, target.strides[2] // size
+    for frame in range(frames):
+        for channel in range(channels):
+            plane = simd.pointer(_start(given, source.strides, frame, channel, 0), item)
+            result = simd.pointer(_start(wanted, target.strides, frame, channel, 0), item)
+            for top in range(0, height, _TILE):
+                for left in range(0, width, _TILE):
+                    y, x = min(top, height - _TILE), min(left, width - _TILE)
+                    tile = simd.load_square(
+                        simd.advance(plane, x * given_row + y), given_row, _TILE
+                    )
+                    corner = simd.advance(result, y * wanted_row + x)
+                    simd.store_square(corner, wanted_row, _turn(tile, tile))
+
+
 def _scale(
     source: np.ndarray,
     target: np.ndarray,
@@ -105,7 +132,7 @@ def _scale(
 ) -> None:
     frames, channels, height, width = target.shape
     packed = target.strides[3] > target.itemsize
-    given, wanted = np.int64(source.ctypes.data), np.int64(target.ctypes.data)
+    given, wanted = address_of(source), address_of(target)
     # Each lane's numbers, for as many values as make both whole vectors and whole pixels.
     lanes = np.empty((2, _TRIPLES), np.float32)
     scales, offsets = simd.advance(lanes, 0), simd.advance(lanes, _TRIPLES)
