@@ -123,8 +123,11 @@ def export(storage: Array, dtype: Dtype, output: Output) -> Array:
 def as_tchw(array: Array, layout: str) -> Array:
     """A view with the four axes in framefeed's order."""
     new_axes, order = _way_to_tchw(layout)
-    view = array[new_axes]
-    return view.transpose(order) if isinstance(view, np.ndarray) else view.permute(order)
+    if isinstance(array, np.ndarray):
+        return array[new_axes].transpose(order)
+    for _ in new_axes:
+        array = array.unsqueeze(0)
+    return array if order == (0, 1, 2, 3) else array.permute(order)
 
 
 @cache

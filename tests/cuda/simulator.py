@@ -202,7 +202,7 @@ class CudaTensor(torch.Tensor):
             storages = {tensor.untyped_storage().data_ptr() for tensor in given}
             made = [leaf for leaf in tree_leaves(result) if torch.is_tensor(leaf)]
             computes = any(t.untyped_storage().data_ptr() not in storages for t in made)
-            in_place = name == "__setitem__" or name[-2:] != "__" and name[-1] == "_"
+            in_place = name == "__setitem__" or (name[-2:] != "__" and name[-1] == "_")
             works = (computes and "empty" not in name) or in_place or "out" in options
             for tensor in given:
                 if (works or name in _READS_BACK) and tensor.is_cuda and tensor.numel():

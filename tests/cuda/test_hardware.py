@@ -4,7 +4,6 @@ import logging
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 import framefeed as ff

@@ -65,7 +65,7 @@ def read(
 @cache
 def _accelerator(gpu: int) -> HWAccel:
     # Asking for the primary context would set flags on it that clash with torch's.
-    options = {"primary_ctx": "0", "current_ctx": "1"}
+    options: dict[str, object] = {"primary_ctx": "0", "current_ctx": "1"}
     return HWAccel(
         "cuda", str(gpu), allow_software_fallback=False, options=options, is_hw_owned=True
     )

@@ -29,6 +29,8 @@ from framefeed.threads import Item, Result
 # Queued work starts early once its inputs take this much, so that a long video needs no more.
 MOST_QUEUED_BYTES = 1 << 29
 
+_ON_CARD = torch.Tensor, OnCard
+
 
 class _OfThread(threading.local):
     seconds = 0.0
@@ -101,22 +103,24 @@ class CudaBackend(GpuBackend):
             with self.current():
                 self._reader.read(source, frames, need, sink)
 
-    def write_directly(self, stage: Stage, source: Array, target: Array) -> bool:
+    def write_directly(
+        self, stage: Stage, source: Array, target: Array, origin: tuple[int, int]
+    ) -> bool:
         return False
 
     def run(self, job: Job) -> None:
         started = perf_counter()
         picture, frames = job.picture, job.frames
-        variant = fused.variant_of(job)
+        variant, program = fused.recipe_of(job)
         samplers = samplers_of(picture, job.rows, job.columns)
         planes, source = picture.planes, picture.owner
-        if not isinstance(source, torch.Tensor | OnCard):
+        if not isinstance(source, _ON_CARD):
             places = {frame: at for at, frame in enumerate(dict(frames))}
             planes, source = self._stage(picture, regions_of(planes, samplers), list(places))
             frames = [(places[frame], target) for frame, target in frames]
         with self._lock:
             table = self._queue.level_for(source, job.pixels).jobs[variant]
-            fused.add_job(table, job, planes, samplers, frames)
+            fused.add_job(table, job, program, planes, samplers, frames)
         self._own.seconds += perf_counter() - started
         self._make_room()
 

@@ -13,6 +13,7 @@ import numpy as np
 import triton
 import triton.language as tl
 
+from framefeed.dtypes import Dtype
 from framefeed.kernels.color_program import CODE, LENGTH, OUTPUTS, Code, assemble
 from framefeed.kernels.cuda.color import recolor
 from framefeed.kernels.cuda.sampling import Sampler
@@ -38,25 +39,25 @@ class _Reading(NamedTuple):
     A picture is two of these, its first channel and the rest, whether packed, planar or NV12.
     """
 
-    address: int
-    channels: int
-    channel_stride: int
-    row_stride: int
-    column_stride: int
-    row_taps: int  # a place among the words
-    column_taps: int
-    most_rows: int
-    most_columns: int
+    address: tl.tensor
+    channels: tl.tensor
+    channel_stride: tl.tensor
+    row_stride: tl.tensor
+    column_stride: tl.tensor
+    row_taps: tl.tensor  # a place among the words
+    column_taps: tl.tensor
+    most_rows: tl.tensor
+    most_columns: tl.tensor
 
 
 class _Writing(NamedTuple):
-    address: int
-    channels: int
-    channel_stride: int
-    row_stride: int
-    column_stride: int
-    program: int  # a place among the words
-    program_length: int
+    address: tl.tensor
+    channels: tl.tensor
+    channel_stride: tl.tensor
+    row_stride: tl.tensor
+    column_stride: tl.tensor
+    program: tl.tensor  # a place among the words
+    program_length: tl.tensor
 
 
 _READING, _WRITING = tl.constexpr(len(_Reading._fields)), tl.constexpr(len(_Writing._fields))
@@ -119,49 +120,55 @@ def _gather(fields, words, tile, SOURCE: tl.constexpr, CHANNELS: tl.constexpr):
     return totals
 
 
-class _Program(NamedTuple):
-    numbers: np.ndarray
-    channels: int  # the most that a pixel has on its way through
-    mixes: bool
+class Recipe(NamedTuple):
+    """The kernel that a job needs, and its colour program."""
+
+    variant: Variant
+    program: np.ndarray
 
 
-def variant_of(job: Job) -> Variant:
-    program = _program_of(job)
-    source, target = ELEMENTS[job.picture.planes[0].dtype], ELEMENTS[job.target.dtype]
-    return Variant(draw_tiles, (source, target, program.channels, program.mixes))
+def recipe_of(job: Job) -> Recipe:
+    planes = job.picture.planes
+    channels = sum([plane.channels for plane in planes])
+    return _recipe(job.color, channels, planes[0].dtype, job.target.dtype)
 
 
 def add_job(
     table: Table,
     job: Job,
+    program: np.ndarray,
     planes: Sequence[Plane],
     samplers: tuple[Sampler, Sampler],
     frames: Sequence[tuple[int, int]],
 ) -> None:
     """Add a job's frames to a table. `planes` and `frames` say where on the card its picture is."""
-    item = planes[0].dtype.storage.itemsize
+    front, back, target = planes[0], planes[-1], job.target
+    item = front.dtype.storage.itemsize
     starts = [plane.address + at * item for plane in planes for at in range(plane.channels)]
-    first = _reading(table, starts[:1], planes[0], samplers[0])
-    rest = _reading(table, starts[1:], planes[-1], samplers[1])
+    first = _reading(table, starts[:1], front, samplers[0], item)
+    rest = _reading(table, starts[1:], back, samplers[1], item)
+    first_start, rest_start = starts[0], starts[min(1, len(starts) - 1)]
 
-    target, program = job.target, _program_of(job).numbers
-    strides = [stride // target.dtype.storage.itemsize for stride in target[-3:]]
-    writing = _Writing(
-        target.address, target.channels, *strides, table.place(program), len(program)
-    )
-    for source_frame, target_frame in frames:
-        fields = (
-            *_moved(first, source_frame * planes[0].frame_stride),
-            *_moved(rest, source_frame * planes[-1].frame_stride),
-            *_moved(writing, target_frame * target.frame_stride),
+    item = target.dtype.storage.itemsize
+    strides = target.channel_stride // item, target.row_stride // item, target.column_stride // item
+    writing = target.channels, *strides, table.place(program), len(program)
+    records = [
+        (
+            *(first_start + source * front.frame_stride, *first),
+            *(rest_start + source * back.frame_stride, *rest),
+            *(target.address + place * target.frame_stride, *writing),
         )
-        table.add(job.rows.count, job.columns.count, fields)
+        for source, place in frames
+    ]
+    table.add(job.rows.count, job.columns.count, records)
 
 
-def _reading(table: Table, starts: list[int], plane: Plane, sampler: Sampler) -> _Reading:
-    item, (rows, columns) = plane.dtype.storage.itemsize, sampler
-    return _Reading(
-        starts[0] if starts else 0,
+def _reading(
+    table: Table, starts: list[int], plane: Plane, sampler: Sampler, item: int
+) -> tuple[int, ...]:
+    """The fields of a `_Reading`, after its address."""
+    rows, columns = sampler
+    return (
         len(starts),
         (starts[1] - starts[0]) // item if len(starts) > 1 else 0,
         plane.row_stride // item,
@@ -173,23 +180,16 @@ def _reading(table: Table, starts: list[int], plane: Plane, sampler: Sampler) ->
     )
 
 
-def _moved(fields: _Reading | _Writing, offset: int) -> tuple[int, ...]:
-    return fields.address + offset, *fields[1:]
-
-
-def _program_of(job: Job) -> _Program:
-    return _program(job.color, sum([plane.channels for plane in job.picture.planes]))
-
-
 @lru_cache(256)
-def _program(steps: tuple[ColorStep, ...], channels: int) -> _Program:
-    numbers, at, mixes = assemble(steps, channels), 0, False
-    while at < len(numbers):
-        channels = max(channels, int(numbers[at + OUTPUTS]))
-        mixes = mixes or numbers[at + CODE] == Code.MIX
-        at += int(numbers[at + LENGTH])
+def _recipe(steps: tuple[ColorStep, ...], channels: int, source: Dtype, target: Dtype) -> Recipe:
+    program, at, mixes = assemble(steps, channels), 0, False
+    while at < len(program):
+        channels = max(channels, int(program[at + OUTPUTS]))
+        mixes = mixes or int(program[at + CODE]) == Code.MIX
+        at += int(program[at + LENGTH])
     if channels > MOST_CHANNELS:
         raise ValueError(f"on a GPU, pixels have at most {MOST_CHANNELS} channels, not {channels}")
     # The code for a matrix grows with the square of the channels. With few it is always there, so
     # that samples with and without one share a launch.
-    return _Program(numbers, channels, bool(mixes) or channels <= 4)
+    options = ELEMENTS[source], ELEMENTS[target], channels, mixes or channels <= 4
+    return Recipe(Variant(draw_tiles, options), program)

@@ -23,9 +23,8 @@ class Parcel:
         return self._value
 
     def _pack(self, value: Any) -> Any:
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            value = self._card.copy_of(value)
-        elif isinstance(value, torch.Tensor) and not value.is_cuda:
+        holds_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+        if holds_numbers or (isinstance(value, torch.Tensor) and not value.is_cuda):
             value = self._card.copy_of(value)
         elif isinstance(value, dict):
             return {key: self._pack(item) for key, item in value.items()}

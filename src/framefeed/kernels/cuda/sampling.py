@@ -1,7 +1,7 @@
 """The taps of a job, laid out for a warp to read."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
@@ -10,6 +10,8 @@ from framefeed.kernels.jit import kernel
 from framefeed.kernels.taps import AXIS, Grid, compute_taps
 from framefeed.picture import Picture, Plane
 from framefeed.plan.axis import Axis
+
+_FULL_SIZE = (1, 1), (0.0, 0.0)  # as a subsampling and a siting
 
 
 class AxisTaps(NamedTuple):
@@ -30,23 +32,32 @@ class Sampler(NamedTuple):
 
 def samplers_of(picture: Picture, rows: Axis, columns: Axis) -> tuple[Sampler, Sampler]:
     """For a picture's first plane, and for the others."""
-
-    def sampler(plane: Plane, subsampling: tuple[int, int], siting: tuple[float, float]) -> Sampler:
-        top, left = picture.origin[0] // subsampling[0], picture.origin[1] // subsampling[1]
-        return Sampler(
-            _taps(rows, Grid(plane.height, top, picture.reduction, subsampling[0], siting[0])),
-            _taps(columns, Grid(plane.width, left, picture.reduction, subsampling[1], siting[1])),
-        )
-
-    first = sampler(picture.planes[0], (1, 1), (0.0, 0.0))
-    if len(picture.planes) == 1:
+    planes, encoding = picture.planes, picture.encoding
+    first = _sampler(picture, planes[0], rows, columns, *_FULL_SIZE)
+    chroma = encoding.subsampling, encoding.siting
+    if len(planes) == 1 or chroma == _FULL_SIZE:
         return first, first
-    return first, sampler(picture.planes[1], picture.encoding.subsampling, picture.encoding.siting)
+    return first, _sampler(picture, planes[1], rows, columns, *chroma)
+
+
+def _sampler(
+    picture: Picture,
+    plane: Plane,
+    rows: Axis,
+    columns: Axis,
+    subsampling: tuple[int, int],
+    siting: tuple[float, float],
+) -> Sampler:
+    (top, left), (down, across), reduction = picture.origin, subsampling, picture.reduction
+    return Sampler(
+        _taps(rows, plane.height, top // down, reduction, down, siting[0]),
+        _taps(columns, plane.width, left // across, reduction, across, siting[1]),
+    )
 
 
 @lru_cache(256)  # so that the frames of a clip share them
-def _taps(axis: Axis, grid: Grid) -> AxisTaps:
-    return AxisTaps(*_pack(axis, grid))
+def _taps(axis: Axis, *grid: Any) -> AxisTaps:
+    return AxisTaps(*_pack(axis, Grid(*grid)))
 
 
 @kernel(AXIS, types.NamedTuple((*[types.int64] * 4, types.float64), Grid))

@@ -38,36 +38,38 @@ class Variant(NamedTuple):
 class Table:
     def __init__(self, variant: Variant) -> None:
         self._variant = variant
-        self._records: list[tuple[int, ...]] = []
-        self._tile_counts: list[int] = []
-        self._tiles = 0
-        self._words: list[np.ndarray] = [np.empty(0, np.int32)]
-        self._places: dict[int, tuple[int, np.ndarray]] = {}  # The array keeps its id taken.
+        self._fields: list[Sequence[int]] = []
+        self._runs: list[tuple[int, int, int]] = []  # of frames: their count, height and width
+        self._words: list[np.ndarray] = []  # Holding each vector keeps its id taken.
+        self._places: dict[int, int] = {}
         self._word_count = 0
 
     def place(self, numbers: np.ndarray) -> int:
-        """Where among the words an int32 or float32 vector will be. It goes up only once."""
-        if id(numbers) not in self._places:
-            self._places[id(numbers)] = self._word_count, numbers
-            self._words.append(numbers.view(np.int32))
+        """Where among the words a contiguous int32 or float32 vector will be. It goes up once."""
+        place = self._places.get(id(numbers))
+        if place is None:
+            place = self._places[id(numbers)] = self._word_count
+            self._words.append(numbers)
             self._word_count += len(numbers)
-        return self._places[id(numbers)][0]
+        return place
 
-    def add(self, height: int, width: int, fields: Sequence[int]) -> None:
-        """Add a frame. The kernel gets `fields` back from `find_tile`."""
-        tile_height, tile_width = self._variant.tile
-        tiles = -(-height // tile_height) * -(-width // tile_width)
-        self._records.append((self._tiles, height, width, *fields))
-        self._tile_counts.append(tiles)
-        self._tiles += tiles
+    def add(self, height: int, width: int, frames: Sequence[Sequence[int]]) -> None:
+        """Add frames of one size, each as the fields that the kernel gets from `find_tile`."""
+        self._runs.append((len(frames), height, width))
+        self._fields += frames
 
     def launch(self, card: Card) -> None:
-        if self._tiles:
-            records = np.array(self._records, np.int64)
-            owners = np.repeat(np.arange(len(records), dtype=np.int32), self._tile_counts)
-            arguments = _upload_together(card, [owners, records, np.concatenate(self._words)])
-            kernel, options, tile = self._variant
-            launch(kernel, (self._tiles,), *arguments, *tile, *options)
+        if not self._fields:
+            return
+        kernel, options, tile = self._variant
+        runs = np.array(self._runs)
+        sizes = np.repeat(runs[:, 1:], runs[:, 0], axis=0)
+        tiles = (-(-sizes // tile)).prod(axis=1)
+        records = np.column_stack([tiles.cumsum() - tiles, sizes, np.array(self._fields, np.int64)])
+        owners = np.repeat(np.arange(len(records), dtype=np.int32), tiles)
+        words = np.frombuffer(b"".join([numbers.data for numbers in self._words]), np.int32)
+        arguments = _upload_together(card, [owners, records, words])
+        launch(kernel, (len(owners),), *arguments, *tile, *options)
 
 
 class Tables(dict[Variant, Table]):

@@ -31,9 +31,9 @@ class Call(NamedTuple):
         source, target = self.source, self.target
         _, channels, height, width = source.shape
         common = source.stride(1), target.stride(1), channels, height, width, *fields
-        rows, columns = target.shape[2:]
-        for starts in zip(*map(_frame_addresses, (source, target, *beside)), strict=True):
-            table.add(rows, columns, (*starts[:2], *common, *starts[2:]))
+        frames = zip(*map(_frame_addresses, (source, target, *beside)), strict=True)
+        records = [(*starts[:2], *common, *starts[2:]) for starts in frames]
+        table.add(target.shape[2], target.shape[3], records)
 
 
 def _frame_addresses(pixels: torch.Tensor) -> Iterator[int]:

@@ -18,7 +18,8 @@ def convolve(calls: Sequence[Call], card: Card) -> None:
     for call, between in zip(calls, halfway, strict=True):
         operation, first = call.operation, call._replace(target=between)
         table = first.table(first_passes, filter_columns)
-        first.add_frames(table, (table.place(operation.vertical), len(operation.vertical)))
+        weights = table.place(np.ascontiguousarray(operation.vertical, np.float32))
+        first.add_frames(table, (weights, len(operation.vertical)))
 
         table = call.table(second_passes, filter_rows)
         weights = table.place(np.array([operation.own, *operation.horizontal], np.float32))

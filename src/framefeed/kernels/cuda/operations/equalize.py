@@ -22,7 +22,7 @@ def equalize(calls: Sequence[Call], card: Card) -> None:
     def launch(kernel: object, rows: torch.Tensor) -> None:
         table = Table(Variant(kernel, (), STRIP))
         for (pixels, *addresses), row in zip(planes, plane_addresses(rows), strict=True):
-            table.add(1, pixels, (*addresses, row))
+            table.add(1, pixels, [(*addresses, row)])
         table.launch(card)
 
     counts = card.empty((1, len(planes), 256), torch.int32).zero_()

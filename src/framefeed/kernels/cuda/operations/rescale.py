@@ -35,8 +35,7 @@ def rescale(calls: Sequence[Call], card: Card) -> None:
         table = call.table(tables, scale_strips, STRIP)
         first = table.place(numbers.ravel())
         planes = zip(plane_addresses(call.source), plane_addresses(call.target), strict=True)
-        for plane, addresses in enumerate(planes):
-            table.add(1, moments.pixels, (*addresses, first + 3 * plane))
+        table.add(1, moments.pixels, [(*pair, first + 3 * at) for at, pair in enumerate(planes)])
     tables.launch(card)
 
 
@@ -52,7 +51,7 @@ def _measure(calls: Sequence[Call], card: Card) -> list[Moments]:
     for call, pixels, (_, _, strips, _) in zip(calls, sizes, shapes, strict=True):
         table = tables[Variant(measure_strips, (ELEMENTS[call.source.dtype],), STRIP)]
         for plane in plane_addresses(call.source):
-            table.add(1, pixels, (plane, address))
+            table.add(1, pixels, [(plane, address)])
             address += strips * _MEASURES * measures.itemsize
     tables.launch(card)
     parts = np.split(measures.cpu().numpy().astype(np.float64), ends[:-1])
