@@ -1,6 +1,7 @@
 """Finding where each patch moved, and blending the patches' vectors into a dense field.
 
-A program has a row of AREA lanes for each of its patches. What a patch has one of is a column.
+A program has a column of AREA lanes for each of its patches. Triton then gives each patch eight
+threads, whose sums take far fewer shuffles than a whole warp's would.
 """
 
 from typing import NamedTuple
@@ -104,7 +105,7 @@ class _Patch(NamedTuple):
 
 @triton.jit
 def _lanes():
-    lane = tl.arange(0, AREA)[None, :]
+    lane = tl.arange(0, AREA)[:, None]
     return lane // PATCH, lane % PATCH
 
 
@@ -118,7 +119,7 @@ def _patch_at(first, row, col, down, across):
 
 @triton.jit
 def _total(values):
-    return tl.sum(values, 1, keep_dims=True)
+    return tl.sum(values, 0, keep_dims=True)
 
 
 @triton.jit
@@ -179,7 +180,7 @@ def _search(
 ):
     first, second = plane(firsts, 1, 0, height, width), plane(seconds, 1, 0, height, width)
     row, col, exists = cells(rows, cols, PATCHES)
-    row, col, exists = row[:, None], col[:, None], exists[:, None]
+    row, col, exists = row[None, :], col[None, :], exists[None, :]
     down, across = _lanes()
     patch = _patch_at(first, row, col, down, across)
 
@@ -249,9 +250,9 @@ def _blend(firsts, seconds, height, width, vectors, rows, cols, flow, SQUARES: t
     """Each square where four patches overlap visits them all, so that no sum needs atomics."""
     first, second = plane(firsts, 1, 0, height, width), plane(seconds, 1, 0, height, width)
     last_row, last_col, _exists = cells(rows + 1, cols + 1, SQUARES)
-    last_row, last_col = last_row[:, None], last_col[:, None]
+    last_row, last_col = last_row[None, :], last_col[None, :]
     down, across = _lanes()
-    us = tl.zeros((SQUARES, AREA), tl.float32)
+    us = tl.zeros((AREA, SQUARES), tl.float32)
     vs, weights = us, us
     for quarter in range(4):
         up, back = quarter // 2, quarter % 2

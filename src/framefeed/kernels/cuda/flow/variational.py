@@ -43,13 +43,14 @@ def refine(
     count, _, height, width = flow.shape
     system = flow.new_empty((count, _PLANES.value, height, width))
     spare = torch.empty_like(flow)  # A tile may not write what the rims of others read.
+    half_sweeps = 2 * sweeps
     for _ in range(passes):
-        grid = tiles_of(flow, LINEARISE_TILE, 1)
-        arguments = first, second, flow, height, width, smoothness, system
-        launch(_linearise, grid, *arguments, *LINEARISE_TILE, num_warps=_LINEARISE_WARPS)
-        grid = tiles_of(flow, RELAX_TILE, 2 * sweeps)
-        arguments = system, flow, height, width, 2 * sweeps, spare
-        launch(_relax, grid, *arguments, *RELAX_TILE, num_warps=_RELAX_WARPS)
+        grid = tiles_of(flow, LINEARISE_TILE, rim=1)
+        given = first, second, flow, height, width, smoothness
+        launch(_linearise, grid, *given, system, *LINEARISE_TILE, num_warps=_LINEARISE_WARPS)
+        grid = tiles_of(flow, RELAX_TILE, rim=half_sweeps)
+        problem = system, flow, height, width, half_sweeps
+        launch(_relax, grid, *problem, spare, *RELAX_TILE, num_warps=_RELAX_WARPS)
         flow, spare = spare, flow
     return flow
 
