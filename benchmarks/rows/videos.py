@@ -117,6 +117,9 @@ def video_reads(bench: Bench) -> Iterator[Case]:
     small, large = clips.copies(bench, [SMALL[0], HD[1]])
     for size, path in {"340x256": small, "720p": large}.items():
         yield case(f"opening, {size}", path, 1, "file", len, None)
+        yield case(
+            f"iterating, {size}", path, 120, "frame", lambda v: work.last(islice(v, 120)), 119
+        )
         yield case(f"frame by frame, {size}", path, 120, "frame", each(range(120)), 119)
         yield case(f"scattered frames, {size}", path, 4, "frame", each([70, 20, 270, 9]), 9)
 

@@ -60,6 +60,10 @@ def test_a_damaged_keyframe_spoils_only_its_gop(kind, tmp_path, name, threads):
             with pytest.raises(ff.MediaError, match=f"{name}, frame {frame}: .*damaged") as caught:
                 video[[2, frame]]
             assert caught.value.frame == frame
+        frames = iter(video)
+        assert [numbers_of(next(frames)) for _ in range(21)] == list(range(21))
+        with pytest.raises(ff.MediaError):
+            list(frames)
         sound = [*range(21), *range(36, FRAMES)]
         assert numbers_of(video[sound]) == sound
 

@@ -11,6 +11,7 @@ from framefeed.ceilings import limits
 from framefeed.decode.files import FileLike
 from framefeed.decode.video.source import Hdr, VideoSource
 from framefeed.draws import Draws, resolve_seed
+from framefeed.errors import MediaError
 from framefeed.execute import Decoder, Device, evaluate_on, output_on, resolve_device
 from framefeed.plan.plan import Plan
 from framefeed.readers.clips import Clips
@@ -18,6 +19,8 @@ from framefeed.readers.samplers import Sampler
 from framefeed.transforms.base import AnyTransform, plan_pixels
 
 Frames = SupportsIndex | slice | Sequence[int] | Array
+
+_PIXELS_AT_ONCE = 1 << 21  # when iterating: small frames share the cost of a read
 
 
 class Video:
@@ -138,7 +141,18 @@ class Video:
         return self.read(frames)
 
     def __iter__(self) -> Iterator[Array]:
-        return map(self.read, range(len(self)))
+        frames = range(len(self))
+        count = max(min(_PIXELS_AT_ONCE // (self._index.height * self._index.width), 16), 1)
+        for first in frames[::count]:
+            some, later = frames[first : first + count], np.ones(len(frames), bool)
+            later[: some.stop] = False
+            self._source.expect(later)
+            plans = [Plan.of(self._source, frame, self.output, self.layout) for frame in some]
+            try:
+                pictures = evaluate_on(self._gpu, plans)
+            except MediaError:  # Those before the damage come first.
+                pictures = map(self.read, some)
+            yield from pictures
 
     def clips(
         self,
@@ -183,6 +197,8 @@ class Video:
 
     def _resolve(self, frames: Frames) -> int | Sequence[int]:
         length = len(self)
+        if type(frames) is int and 0 <= frames < length:
+            return frames
         if isinstance(frames, slice):
             return range(length)[frames]
         if isinstance(frames, range):

@@ -143,8 +143,7 @@ class VideoSource:
             return later
         if previous is None or frames[0] < previous[0] or frames[-1] <= previous[1]:
             return None
-        gops = self.index.keyframe_before(np.array([previous[1] + 1, frames[0]]))
-        if gops[1] > gops[0]:
+        if frames[0] > previous[1] + 1 and frames[0] >= self.index.gop_end(previous[1] + 1):
             return None
         # Two reads in a row have moved forward, with no GOP between them: more will follow.
         later = np.zeros(len(self.index), bool)
