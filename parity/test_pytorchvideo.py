@@ -63,7 +63,11 @@ def test_every_function_is_there():
         *(("UniformTemporalSubsample", (count,)) for count in (1, 3, 5, 8)),
         *(("UniformTemporalSubsample", (4, axis)) for axis in (0, 1, 2, -1)),
         ("UniformTemporalSubsampleRepeated", ((4, 2, 1),)),
-        *(("ShortSideScale", (size, mode)) for size in (48, 90) for mode in ("bilinear", "bicubic")),
+        *(
+            ("ShortSideScale", (size, mode))
+            for size in (48, 90)
+            for mode in ("bilinear", "bicubic")
+        ),
         *(
             ("ShortSideScale", (size, mode, "opencv"))
             for size in (48, 90)
@@ -124,7 +128,9 @@ def test_each_augmentation(name, level, dtype):
         "transform_hparas": {"fill": (100 * unit,) * 3},
         "sampling_hparas": {"sampling_std": 0},
     }
-    ours, theirs = (side.augmentations.AugmentTransform(name, level, 1, **options) for side in SIDES)
+    ours, theirs = (
+        side.augmentations.AugmentTransform(name, level, 1, **options) for side in SIDES
+    )
     expected = [theirs(frames).float() for _ in range(16)]
     for _ in range(6):
         actual = ours(frames)
@@ -186,7 +192,9 @@ def test_mixing(name, shape):
 
 def test_the_evaluation_recipe():
     recipes = (side.create_video_transform("val", "video", ["audio"]) for side in SIDES)
-    assert_same(*(recipe({"video": clip(12), "audio": None, "label": 3}) for recipe in recipes), 1e-3)
+    assert_same(
+        *(recipe({"video": clip(12), "audio": None, "label": 3}) for recipe in recipes), 1e-3
+    )
 
 
 def test_the_training_recipe():

@@ -95,11 +95,15 @@ def _from_file(mode: str, side: Any) -> Callable[[str], Any]:
 def paddleclas_recipes(bench: Bench) -> Iterator[Case]:
     from benchmarks.peers import paddleclas as peers
 
-    paths = [str(path) for path in photos.small(bench)[:128]]
+    files = photos.small(bench)[:128]
+    paths = [str(file) for file in files]
     arrays = _decoded(paths)
     for name, operators in _TRANSFORM_OPS.items():
         transform = paddleclas.from_config(["DecodeImage", *operators, *_NORMALIZE])
         for kind, items in {"files": paths * 2, "arrays": arrays * 2}.items():
+            floor = None
+            if kind == "files" and name != "retrieval":
+                floor = photos.Workload(bench, files * 2, name == "training").case(name).floor
             if kind == "files":
                 dataset = ff.ImageDataset(items, transform)
                 ours = work.through_loader(dataset, "image", photos.BATCH, bench.threads)
@@ -107,7 +111,7 @@ def paddleclas_recipes(bench: Bench) -> Iterator[Case]:
                 ours = partial(_in_batches, transform, items, bench.threads)
             theirs = {"DALI": peers.run(getattr(peers, name), items, photos.BATCH, bench.threads)}
             check = _like(ours, 0.03 if name == "evaluation" else None, spread=0.25)
-            yield Case(f"{name}, {kind}", len(items), "photo", ours, theirs, check)
+            yield Case(f"{name}, {kind}", len(items), "photo", ours, theirs, check, floor)
 
 
 def _in_batches(transform: Any, arrays: list[np.ndarray], threads: int) -> Any:

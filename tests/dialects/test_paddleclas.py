@@ -114,7 +114,9 @@ def test_a_box_that_no_attempt_finds_is_placed_at_random():
     crop = P.RandCropImage(size=(6, 8), random_area=(0.9, 1), interp_type="nearest")
     image = coordinates(6, 12)
     results = crop([image] * 80, seed=0)
-    assert {one.tobytes() for one in results} == {image[:, at : at + 8].tobytes() for at in range(5)}
+    assert {one.tobytes() for one in results} == {
+        image[:, at : at + 8].tobytes() for at in range(5)
+    }
 
 
 def test_a_decoded_crop_can_keep_its_shape():

@@ -61,6 +61,9 @@ Infer:
         std: [0.2, 0.2, 0.1]
     - ToCHWImage:
 """
+MERGES = "m0: &m0 {a: 1}\n" + "".join(
+    f"m{at + 1}: &m{at + 1} {{<<: [*m{at}, *m{at}]}}\n" for at in range(60)
+)
 
 
 def normalized(pixels):
@@ -143,6 +146,7 @@ def test_nothing_in_a_file_is_run(config, tmp_path):
         ("- NormalizeImage: {scale: 1/0}", "fraction"),
         ("- NormalizeImage: {std: [0, 1, 1]}", "std"),
         ("- a: [", "not plain YAML"),
+        (MERGES, "(10000 keys|no list)"),  # Newer PyYAML drops the repeated keys itself.
         ("[" * 5000, "not plain YAML"),
     ],
     ids=lambda text: text[:20],

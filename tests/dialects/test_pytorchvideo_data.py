@@ -119,7 +119,11 @@ def test_list_files(tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"a.mp4 1\nb.mp4 run", "line 2"), (b"\n", "no labelled"), ("a.mp4 1".encode("utf-16"), "UTF-8")],
+    [
+        (b"a.mp4 1\nb.mp4 run", "line 2"),
+        (b"\n", "no labelled"),
+        ("a.mp4 1".encode("utf-16"), "UTF-8"),
+    ],
 )
 def test_a_bad_list_is_named(tmp_path, content, message):
     (tmp_path / "list.txt").write_bytes(content)

@@ -45,7 +45,13 @@ def test_subsampling(count, kept):
 
 @pytest.mark.parametrize(
     ("shape", "axis"),
-    [((10, 3, 6, 7), 0), ((10, 6, 7, 3), 0), ((2, 3, 10, 6, 7), -3), ((10, 8), 0), ((64, 10, 2, 2), 1)],
+    [
+        ((10, 3, 6, 7), 0),
+        ((10, 6, 7, 3), 0),
+        ((2, 3, 10, 6, 7), -3),
+        ((10, 8), 0),
+        ((64, 10, 2, 2), 1),
+    ],
 )
 def test_subsampling_takes_any_tensor(shape, axis):
     tensor = torch.rand(shape)
@@ -57,7 +63,9 @@ def test_subsampling_takes_any_tensor(shape, axis):
 @pytest.mark.parametrize("mode", ["nearest", "area", "bilinear", "bicubic"])
 @pytest.mark.parametrize(("size", "expected"), [(10, (10, 14)), (40, (40, 58))])
 def test_scaling_gives_torchs_pixels(mode, size, expected):
-    assert_close(F.short_side_scale(CLIP, size, mode), interpolate(CLIP, expected, mode=mode), 1e-6, 1e-5)
+    assert_close(
+        F.short_side_scale(CLIP, size, mode), interpolate(CLIP, expected, mode=mode), 1e-6, 1e-5
+    )
 
 
 def test_the_long_side_is_free_of_float_error():
@@ -71,7 +79,11 @@ def test_random_scales_include_both_ends():
 
 @pytest.mark.parametrize(
     ("shape", "corners"),
-    [((7, 11), [(2, 0), (2, 4), (2, 7)]), ((11, 7), [(0, 2), (4, 2), (7, 2)]), ((7, 7), [(2, 0), (2, 2), (2, 3)])],
+    [
+        ((7, 11), [(2, 0), (2, 4), (2, 7)]),
+        ((11, 7), [(0, 2), (4, 2), (7, 2)]),
+        ((7, 7), [(2, 0), (2, 2), (2, 3)]),
+    ],
 )
 def test_uniform_crops(shape, corners):
     for index, corner in enumerate(corners):
@@ -216,7 +228,9 @@ def test_training_flips_with_either_crop(boxes):
 
 @pytest.mark.parametrize("aug_type", ["default", "randaug", "augmix"])
 def test_a_recipe_pickles_and_follows_torchs_seed(aug_type):
-    recipe = V.create_video_transform("train", min_size=16, max_size=20, crop_size=8, aug_type=aug_type)
+    recipe = V.create_video_transform(
+        "train", min_size=16, max_size=20, crop_size=8, aug_type=aug_type
+    )
     results = []
     for one in (recipe, pickle.loads(pickle.dumps(recipe)), copy.deepcopy(recipe)):
         torch.manual_seed(0)
@@ -241,7 +255,9 @@ def test_boxes_follow_their_pixels(kind):
         assert result[:, 0, top, left].tolist() == [9, 12]
         assert result[:, 0, bottom, right].tolist() == [11, 14]
     assert F.horizontal_flip_with_boxes(1, video, boxes)[1].tolist() == [[15, 9, 17, 11]]
-    assert F.random_short_side_scale_with_boxes(video, boxes, 40, 40)[1].tolist() == [[24, 18, 28, 22]]
+    assert F.random_short_side_scale_with_boxes(video, boxes, 40, 40)[1].tolist() == [
+        [24, 18, 28, 22]
+    ]
     assert F.clip_boxes_to_image(boxes, 11, 13).tolist() == [[12, 9, 12, 10]]
     assert boxes.tolist() == [[12, 9, 14, 11]]
 

@@ -33,10 +33,10 @@ ASYNC, SYNC, SYNC_CPU = 0, 1, 2
 _INHERIT, _CPU = -2, -1
 
 _FILTERS = {
-    "nearest": Filter.NEAREST,
-    "bilinear": Filter.BILINEAR,
-    "bicubic": Filter.BICUBIC,
-    "lanczos": Filter.LANCZOS4,
+    **dict.fromkeys(["nearest", "INTER_NEAREST"], Filter.NEAREST),
+    **dict.fromkeys(["bilinear", "INTER_LINEAR"], Filter.BILINEAR),
+    **dict.fromkeys(["bicubic", "INTER_CUBIC"], Filter.BICUBIC),
+    **dict.fromkeys(["lanczos", "INTER_LANCZOS4"], Filter.LANCZOS4),
 }
 _MODES: dict[str, Any] = {
     "default": "stretch",

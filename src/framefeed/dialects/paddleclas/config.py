@@ -18,6 +18,7 @@ from framefeed.transforms.base import Transform
 
 # Keys that pick a library or size a buffer. They do not change what DALI computes either.
 _IGNORED = ("backend", "to_np", "return_numpy", "device_memory_padding", "host_memory_padding")
+_MOST_KEYS = 10_000
 
 
 def from_config(
@@ -52,10 +53,19 @@ def from_config(
     return Compose(operators)
 
 
+class _Loader(yaml.SafeLoader):
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """A few lines of merges within merges can stand for billions of keys."""
+        super().flatten_mapping(node)
+        if len(node.value) > _MOST_KEYS:
+            raise ValueError(f"a mapping has more than {_MOST_KEYS} keys")
+
+
 def _load(location: str | os.PathLike[str]) -> Any:
+    text = File.of(location).read()
     try:
-        return yaml.safe_load(File.of(location).read())
-    except (yaml.YAMLError, RecursionError) as error:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise ValueError(f"{location} is not plain YAML: {error}") from None
 
 

@@ -277,9 +277,7 @@ class Div255(Elementwise):
         super().__init__()
 
     def plan_tensor(self, tensor: torch.Tensor, draws: Draws) -> Any:
-        return super().plan_tensor(
-            tensor if tensor.dtype in PIXEL_TYPES else tensor.float(), draws
-        )
+        return super().plan_tensor(tensor if tensor.dtype in PIXEL_TYPES else tensor.float(), draws)
 
 
 class Permute(ClipTransform):

@@ -114,10 +114,10 @@ def _four_pixels(line: Memory, starts: Memory, shares: Memory, x: int) -> Vec:
 
 
 @inline
-def _blend_across(line: Memory, starts: np.ndarray, shares: Memory, address: int) -> None:
+def _blend_across(line: Memory, starts: np.ndarray, shares: Memory, address: np.int64) -> None:
     for step in range(0, len(starts), _PIXELS):
         x = min(step, len(starts) - _PIXELS)
         front = _four_pixels(line, starts, shares, x)
         levels = _join_fours(front, _four_pixels(line, starts, shares, x + 4))
-        pixels = simd.cast(simd.minimum(simd.maximum(levels, 0), 255), np.uint8)
+        pixels = simd.cast(levels, np.uint8)
         simd.store(simd.pointer(address, np.uint8), 3 * x, _three_of_four(pixels, pixels))
