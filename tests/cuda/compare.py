@@ -24,17 +24,14 @@ def clip(frames=2, *arguments, **options):
     return torch.stack([tensor(*arguments, seed=seed, **options) for seed in range(frames)], 1)
 
 
-def assert_same(on_gpu, on_cpu, level=None):
-    """Bytes may fall on the other side of a half now and then; floats differ only by rounding.
-
-    `level` is what one level of 255 amounts to in floats that have been bytes on their way.
-    """
+def assert_same(on_gpu, on_cpu):
+    """Bytes may fall on the other side of a half now and then; floats differ only by rounding."""
     if isinstance(on_cpu, dict):
         assert on_gpu.keys() == on_cpu.keys()
         on_gpu, on_cpu = [on_gpu[key] for key in on_cpu], list(on_cpu.values())
     if isinstance(on_cpu, list | tuple):
         for pair in zip(on_gpu, on_cpu, strict=True):
-            assert_same(*pair, level)
+            assert_same(*pair)
         return
     if not isinstance(on_cpu, np.ndarray | torch.Tensor):
         assert on_gpu == on_cpu
@@ -43,9 +40,8 @@ def assert_same(on_gpu, on_cpu, level=None):
     assert on_gpu.is_cuda
     assert (on_gpu.shape, on_gpu.dtype) == (on_cpu.shape, on_cpu.dtype)
     errors = (on_gpu.cpu().double() - on_cpu.double()).abs()
-    if level or on_cpu.dtype is torch.uint8:
-        errors /= level or 1
-        assert errors.max() <= 1.01
+    if on_cpu.dtype is torch.uint8:
+        assert errors.max() <= 1
         assert errors.mean() < 0.05
     elif on_cpu.is_floating_point():
         precision = max(torch.finfo(on_cpu.dtype).eps, 2e-5)

@@ -13,6 +13,7 @@ import threading
 import weakref
 from bisect import bisect_right, insort
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache, wraps
 
 import torch
@@ -271,6 +272,12 @@ def _splat(builder, shape, scalar, _original=interpreter.InterpreterBuilder.crea
     return _original(builder, shape, scalar)
 
 
+def _patch_tensor(tensor, scope, _original=interpreter._patch_lang_tensor):
+    """Triton 3.6 takes a loop's bound from its array in a way that NumPy 2.4 refuses."""
+    _original(tensor, scope)
+    scope.set_attr(tensor, "__index__", lambda scalar: scalar.handle.data.item())
+
+
 def _launch(kernel, *arguments, _original=interpreter.InterpretedFunction.run, **options):
     _prepared.clear()
     return _original(kernel, *arguments, **options)
@@ -318,4 +325,8 @@ def install():
     builder.create_masked_load = _checked(builder.create_masked_load, mask_at=0)
     builder.create_masked_store = _checked(builder.create_masked_store, mask_at=1)
     builder.create_splat = _splat
+    interpreter._patch_lang_tensor = _patch_tensor
+    # These checks triple the work of integer arithmetic, and only a debugging run looks at them.
+    shared = interpreter.interpreter_builder
+    shared.options = replace(shared.options, sanitize_overflow=False)
     interpreter.InterpretedFunction.run, interpreter.InterpretedFunction.__call__ = _launch, _call

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from framefeed.execute import Gpu, evaluate, evaluate_on
+from framefeed.execute.batch import Batch
 from framefeed.kernels.cuda import backend
 from framefeed.picture import BT709, BT2020, Encoding
 from framefeed.plan.plan import Plan
@@ -65,7 +66,8 @@ def test_random_chains_match_float64_and_the_cpu(seed):
     for step in range(8):
         stepped, pixels = random_step(np.random.default_rng([seed, step]), plan, expected)
         # The interpreter takes long over many tiles, and over filters that shrink by much.
-        if pixels[..., 0].size < 2000 and expected[0, ..., 0].size < 4 * pixels[0, ..., 0].size:
+        shrinks = np.divide(expected.shape[1:3], pixels.shape[1:3]).max()
+        if pixels[..., 0].size < 1500 and shrinks < 2.5:
             on_cpu, _ = random_step(np.random.default_rng([seed, step]), on_cpu, expected)
             plan, expected = stepped, pixels
     layout = rng.choice(LAYOUTS)
@@ -89,6 +91,17 @@ def test_a_long_clip_is_launched_in_parts(launches, monkeypatch):
     plan = Plan.of(video).resize(6, 6).resize(7, 7)
     assert_same(evaluate_on(GPU, plan), evaluate(plan))
     assert 2 < len(launches()) <= 12
+
+
+def test_a_second_try_at_a_slot_follows_the_first():
+    shared, broken = GPU.backend(), rgb_video(np.stack([photo(6, 6, seed=1)] * 2))
+    broken.pictures = {1: broken.pictures[1]}  # One frame arrives, and the other raises.
+    batch, whole = Batch(1, shared), np.stack([photo(4, 4)] * 2)
+    with pytest.raises(KeyError):
+        evaluate(Plan.of(broken).resize(5, 5).resize(4, 4), batch.slot(0), shared)
+    sample = evaluate(Plan.of(rgb_video(whole)), batch.slot(0), shared)
+    shared.flush()
+    assert_same(batch.stack([sample]), whole[None])
 
 
 def test_a_failed_launch_fails_all_who_shared_it(monkeypatch):

@@ -39,10 +39,10 @@ EXACT = {
 }
 
 
-def check(transform, pixels, seed=0, level=None, **options):
+def check(transform, pixels, seed=0, **options):
     given = pixels.cuda()
     on_gpu = transform(given, seed=seed, **options)
-    assert_same(on_gpu, transform(pixels, seed=seed, **options), level)
+    assert_same(on_gpu, transform(pixels, seed=seed, **options))
     assert torch.equal(given.cpu(), pixels)
 
 

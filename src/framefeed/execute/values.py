@@ -131,16 +131,16 @@ class _GpuEvaluation(_Evaluation):
     _backend: Any  # both a `Backend` and a `GpuBackend`
 
     def of(self, value: Any, slot: Slot | None, path: Path) -> Any:
-        started = self._start(value, slot, path)
-        self.run(launch=self._calls_back)
-        return _finish(started) if self._unfinished else started
-
-    def run(self, launch: bool) -> None:
         try:
-            self._graph.run()
+            started = self._start(value, slot, path)
+            self.run(launch=self._calls_back)
+            return _finish(started) if self._unfinished else started
         except Exception:
             self._backend.flush()  # A second try at the same slot must not race with the first.
             raise
+
+    def run(self, launch: bool) -> None:
+        self._graph.run()
         if launch:
             self._backend.flush()
 

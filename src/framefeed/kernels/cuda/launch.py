@@ -9,5 +9,5 @@ _launching = threading.Lock()
 
 def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **options: Any) -> None:
     """Queue a kernel on this thread's current device and stream."""
-    with _launching:
-        kernel[grid](*arguments, **options)
+    with _launching:  # Whether multiplies and adds fuse by default depends on Triton's version.
+        kernel[grid](*arguments, enable_fp_fusion=True, **options)
