@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import albumentations as A
+import cv2
 import numpy as np
 import torch
 from torchvision.transforms import v2
@@ -51,8 +52,6 @@ def viewers(pixels: Pixels) -> dict[str, Callable[[Pixels, View], Pixels]]:
 
 def _with_opencv(pixels: np.ndarray, view: View) -> np.ndarray:
     """What Albumentations does, without its bookkeeping: no antialiasing, and a look-up table."""
-    import cv2
-
     frames = pixels.reshape(-1, *pixels.shape[-3:])
     result = np.empty((len(frames), view.size, view.size, 3), np.float32)
     for frame, target in zip(frames, result, strict=True):

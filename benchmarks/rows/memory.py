@@ -1,7 +1,7 @@
 """Transforms on pixels that are already in memory: the usual recipes, and then each by itself."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -173,8 +173,10 @@ def _check_like(model: Run, modeller: str, pixels_too: bool) -> Check:
     def frames(result: Any, contender: str) -> np.ndarray:
         return as_frames(result[-1] if isinstance(result, tuple | list) else result, contender)
 
+    modelled = cache(model)
+
     def check(contender: str, result: Any) -> float | None:
-        actual, expected = frames(result, contender), frames(model(), modeller)
+        actual, expected = frames(result, contender), frames(modelled(), modeller)
         if pixels_too:
             return mean_error(actual, expected, 0.5 if expected.max() > 3 else 0.002)
         assert actual.shape == expected.shape, f"shape {actual.shape}, not {expected.shape}"

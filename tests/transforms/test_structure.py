@@ -112,6 +112,13 @@ def test_without_a_seed_draws_follow_the_librarys(seed_library):
     assert len(set(runs[0])) > 1
 
 
+def test_a_step_that_draws_nothing_leaves_the_global_generator_alone():
+    with torch.random.fork_rng(devices=[]):
+        state = torch.manual_seed(5).get_state()
+        T.CenterCrop(8)(torch.zeros(3, 9, 9))
+        assert torch.equal(torch.get_rng_state(), state)
+
+
 def test_randaugment_draws_from_torchvisions_table():
     """At magnitude 9 of 30, nine changes go either way and five do not."""
     augment = T.RandAugment(num_ops=1)

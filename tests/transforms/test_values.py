@@ -192,3 +192,8 @@ def test_floats_become_bytes_by_rounding_down_and_saturate():
 def test_colour_steps_name_a_wrong_number_of_channels(transform):
     with pytest.raises(ValueError, match="channels"):
         transform(IMAGE[..., :2], seed=0)
+
+
+def test_flow_is_not_squeezed_into_bytes():
+    with pytest.raises(ValueError, match="cannot hold flow"):
+        T.Compose([T.OpticalFlow(), T.ToDtype("uint8")])(np.stack([IMAGE] * 2))

@@ -28,6 +28,8 @@ def convert(plan: Plan, dtype: Dtype, scale: bool) -> Plan:
     if from_bytes and to_bytes:
         return plan
     if to_bytes:
+        if plan.content == "flow":
+            raise ValueError("uint8 cannot hold flow vectors: Normalize them into 0..255 first")
         if scale:  # Just under 256, so that each level takes an equal share of 0..1.
             plan = plan.recolor(linear(255.999, 0.0, plan.channels))
         return plan.recolor(Floor(), dtype=Dtype.UINT8)

@@ -57,7 +57,7 @@ class Transform:
             given = lift(given, layout)
         elif layout is not None:
             raise ValueError("for a batch, give layout= to CutMix when you create it")
-        return evaluate(self.plan(given, Draws(resolve_seed(seed, _output_of(given)))))
+        return evaluate(self.plan(given, _Unseeded(given) if seed is None else Draws(seed)))
 
     def plan(self, value: Any, draws: Draws) -> Any:
         """`extend` for anything that an earlier step may have returned."""
@@ -98,6 +98,17 @@ class Transform:
         shown = [name for name in parameters if hasattr(self, name)]
         settings = ", ".join(f"{name}={_show(getattr(self, name))}" for name in shown)
         return f"{type(self).__name__}({settings})"
+
+
+class _Unseeded(Draws):
+    """Takes a seed from the global generator only once a step needs it."""
+
+    def __init__(self, pixels: Any) -> None:
+        self._pixels = pixels
+
+    def __getattr__(self, name: str) -> Any:
+        super().__init__(resolve_seed(None, _output_of(self._pixels)))
+        return self.__getattribute__(name)
 
 
 class Sometimes(Transform):

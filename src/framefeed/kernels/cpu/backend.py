@@ -9,6 +9,7 @@ import numpy as np
 from framefeed import memory
 from framefeed.dtypes import Dtype
 from framefeed.kernels.color_program import assemble
+from framefeed.kernels.cpu import plain_video
 from framefeed.kernels.cpu.fused import run_job
 from framefeed.kernels.cpu.operations import direct, run_operation
 from framefeed.picture import Need, Sink, Source
@@ -50,10 +51,11 @@ class CpuBackend:
         started = perf_counter()
         rows, columns = job.rows, job.columns
         pixels = rows.length * columns.length + rows.count * columns.count
-        if pixels > _PIXELS_WORTH_SPLITTING:
-            parallel_map(_run, _bands(job, min(thread_count(), rows.count)))
-        else:
-            _run(job)
+        if not plain_video.convert(job):
+            if pixels > _PIXELS_WORTH_SPLITTING:
+                parallel_map(_run, _bands(job, min(thread_count(), rows.count)))
+            else:
+                _run(job)
         self._count_time(started)
 
     def apply(self, operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
