@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import simplejpeg
+
 import framefeed as ff
 from benchmarks import clips, photos, work
 from benchmarks.gil import held_share
@@ -20,6 +22,11 @@ def scaling(bench: Bench) -> Iterator[Figure]:
     for name, epoch in _epochs(bench):
         ratio = _ratio(bench, epoch(1), epoch(2))
         yield Figure(f"{name}, two threads over one", ratio, "x", at_least=1.85)
+    # What the machine itself allows: its two cores may share caches, or be one core's threads.
+    files = [path.read_bytes() for path in photos.small(bench)] * 2
+    decode = partial(simplejpeg.decode_jpeg, strict=False)
+    one, two = (work.in_threads(decode, files, threads) for threads in (1, 2))
+    yield Figure("libjpeg-turbo alone, two threads over one", _ratio(bench, one, two), "x")
 
 
 @row("gil")

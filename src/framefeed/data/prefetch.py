@@ -128,7 +128,7 @@ class Prefetcher:
 
     def _load(self, run: range, backend: Backend) -> None:
         size = self._job.batch_size
-        with closing(RunReader(self._job, run, backend)) as reader:
+        with closing(RunReader(self._job, run, backend, self._make_room_for)) as reader:
             for step in range(run.start // size, (run.stop - 1) // size + 1):
                 with self._lock:
                     if not self._wait_for_room(step):
@@ -142,8 +142,6 @@ class Prefetcher:
                 else:
                     times = reader.fill(filling, part)
                 self._finish(filling, part, times)
-                if part.start == run.start and part.stop < run.stop:
-                    self._make_room_for(run, reader.sample_bytes)
 
     def _wait_for_room(self, step: int) -> bool:
         """False if the loop has ended instead."""

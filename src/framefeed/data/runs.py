@@ -1,7 +1,7 @@
 """Evaluating the samples of a run into their places in batches."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from itertools import islice
 from time import perf_counter, thread_time
@@ -29,16 +29,21 @@ class Times:
 
 
 class RunReader:
-    """Keeps a run's file open, so that a video goes on decoding where the last batch left it."""
+    """Keeps a run's file open, so that a video goes on decoding where the last batch left it.
 
-    __slots__ = ("_backend", "_job", "_planned", "_run", "sample_bytes")
+    Before it decodes a run that spans batches, it tells `announce` the run and a sample's bytes.
+    """
 
-    def __init__(self, job: Job, run: range, backend: Backend) -> None:
+    __slots__ = ("_announce", "_backend", "_job", "_planned", "_run")
+
+    def __init__(
+        self, job: Job, run: range, backend: Backend, announce: Callable[[range, int], None]
+    ) -> None:
+        self._announce = announce
         self._backend = backend
         self._job = job
         self._run = run
         self._planned: Generator[Sample, None, None] | None = None
-        self.sample_bytes = 0  # known after the first fill, for runs that go on
 
     def fill(self, filling: Filling, part: range) -> Times:
         """Load the run's positions that lie in one batch. Errors are left in `filling`."""
@@ -83,8 +88,8 @@ class RunReader:
         try:
             planned = list(islice(self._planned, len(part)))
             opened, ran = perf_counter(), thread_time() - ran
-            if part.stop < self._run.stop and not self.sample_bytes:
-                self.sample_bytes = _bytes_of(planned[0])
+            if part.start == self._run.start and part.stop < self._run.stop:
+                self._announce(self._run, _bytes_of(planned[0]))
             filling.evaluate(planned, part, self._backend)
         except Exception as error:
             self.close()
