@@ -11,9 +11,11 @@ import pytest
 from PIL import Image, ImageOps
 
 import framefeed as ff
+import framefeed.transforms as T
 from framefeed.ceilings import limits
 from framefeed.decode.image import open_image
 from framefeed.errors import MediaError
+from framefeed.picture import Need
 from tests.images.pictures import encoded, photo, picture_of, pillow_rgb, rgb_of
 
 PHOTO = photo(70, 93)
@@ -82,6 +84,20 @@ def test_a_png_cut_between_chunks_is_an_error(ending):
     assert np.array_equal(ff.read_image(whole), PHOTO)
     with pytest.raises(MediaError):
         ff.read_image(start + ending)
+
+
+@pytest.mark.parametrize(
+    "ending", [b"", b"\0\0", chunk(b"tEXt", b"no key") + chunk(b"IEND", b"") + b"trailing bytes"]
+)
+def test_what_follows_a_pngs_rows_does_not_matter(ending):
+    assert np.array_equal(ff.read_image(sample("PNG", "RGB")[:-12] + ending), PHOTO)
+
+
+def test_a_png_with_too_few_rows_is_an_error():
+    data = sample("PNG", "RGB")
+    taller = chunk(b"IHDR", struct.pack(">IIBBBBB", 93, 140, 8, 2, 0, 0, 0))
+    with pytest.raises(MediaError, match="cut short"):
+        ff.read_image(data[:8] + taller + data[33:])
 
 
 @pytest.mark.parametrize(
@@ -197,3 +213,12 @@ def test_ordinary_files_take_the_faster_decoder(kind, mode, size):
 def test_a_heic_with_no_image_is_an_error():
     with pytest.raises(MediaError, match="damaged"):
         open_image(heic(PHOTO).replace(b"hvc1", b"none"))
+
+
+@pytest.mark.parametrize("quality", [1, 90])
+def test_a_webp_is_decoded_only_down_to_the_crop(quality):
+    data = encoded(PHOTO, "WEBP", quality=quality)
+    whole = ff.read_image(data)
+    for bottom in range(1, 71):
+        assert np.array_equal(ff.read_image(data, T.Crop((bottom, 93), (0, 0))), whole[:bottom])
+    assert picture_of(open_image(data), Need(0, 20, 0, 93)).planes[0].height < 32

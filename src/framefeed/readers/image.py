@@ -5,6 +5,7 @@ from typing import Any
 from framefeed.arrays import Output
 from framefeed.decode.files import FileLike
 from framefeed.decode.image import open_image
+from framefeed.decode.image.jpeg import Jpeg
 from framefeed.draws import Draws, resolve_seed
 from framefeed.execute import Decoder, Device, evaluate_on, output_on, resolve_device
 from framefeed.plan.plan import Plan
@@ -29,6 +30,11 @@ def read_image(
     """
     gpu = resolve_device(device, decoder)
     output = output_on(gpu, output)
-    plan = Plan.of(open_image(file, orient=orient), None, output, layout)
+    source = open_image(file, orient=orient)
+    # A plan that does nothing would still copy what the decoder gives.
+    is_plain = transform is None and output == "numpy" and layout is None
+    if is_plain and isinstance(source, Jpeg) and (pixels := source.as_array()) is not None:
+        return pixels
+    plan = Plan.of(source, None, output, layout)
     draws = Draws(resolve_seed(seed, output) if transform else 0)
     return evaluate_on(gpu, plan_pixels(transform, plan, draws))

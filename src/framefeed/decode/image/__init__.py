@@ -16,7 +16,7 @@ def open_image(file: FileLike, *, orient: bool = True) -> Source:
     if coded := chunks.parse(data):
         from framefeed.decode.image.ffmpeg import FfmpegImage
 
-        return FfmpegImage(file.name, data, coded, orient)
+        return FfmpegImage(file.name, coded, orient)
     if not data:
         raise MediaError(file.name, "the file is empty")
 

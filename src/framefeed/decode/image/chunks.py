@@ -1,6 +1,6 @@
 """Finding the coded pixels of a plain PNG or a lossy WebP, in a tenth of Pillow's time to open one.
 
-Whatever is unusual or amiss gives None, and is left for Pillow to judge.
+Whatever is unusual gives None, and is left for Pillow to judge.
 """
 
 import struct
@@ -11,13 +11,13 @@ from typing import NamedTuple
 _PNG = b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR"
 _PNG_HEADER = struct.Struct(">16xIIBB3xI")
 _PNG_CHUNK = struct.Struct(">I4s")
-_PNG_END = b"\0\0\0\0IEND"
 _DIRECT_COLOUR_TYPES = (0, 2, 4, 6)  # grey and RGB, without and with alpha
 
 _WEBP_CHUNK = struct.Struct("<4sI")
 _VP8_HEADER = struct.Struct("<3x3sHH")
 _VP8_KEYFRAME = b"\x9d\x01\x2a"
 _VP8_SIDE = 0x3FFF
+_VP8_MARGIN = 8  # the rows that deblocking and chroma upsampling take from those below
 
 
 class Coded(NamedTuple):
@@ -39,6 +39,15 @@ def parse(data: bytes) -> Coded | None:
     return None
 
 
+def keep_rows(coded: Coded, bottom: int) -> Coded:
+    """A shorter image with the same rows above `bottom`, where the codec can stop early."""
+    height = bottom + _VP8_MARGIN
+    if coded.codec != "vp8" or height >= coded.height:
+        return coded
+    start, rest = coded.packet[: _VP8_HEADER.size - 2], memoryview(coded.packet)[_VP8_HEADER.size :]
+    return coded._replace(packet=start + height.to_bytes(2, "little") + rest, height=height)
+
+
 def _parse_png(data: bytes) -> Coded | None:
     """Only if it has 8 bits in each channel, no palette and no animation."""
     width, height, depth, colour_type, checksum = _PNG_HEADER.unpack_from(data)
@@ -46,18 +55,27 @@ def _parse_png(data: bytes) -> Coded | None:
         return None
     if zlib.crc32(data[len(_PNG) - 4 : _PNG_HEADER.size - 4]) != checksum:
         return None
-    position, tags = _PNG_HEADER.size, b""
-    while (chunk := _PNG_CHUNK.unpack_from(data, position))[1] != b"IDAT":
-        size, kind = chunk
-        position += _PNG_CHUNK.size
-        if kind == b"acTL" or not kind.isalpha():
+    tags, parts = b"", [memoryview(data)[: _PNG_HEADER.size]]
+    for kind, chunk in _png_chunks(data):
+        if kind == b"IDAT":
+            parts.append(chunk)
+        elif len(parts) > 1:
+            break
+        elif kind == b"acTL" or not kind.isalpha():
             return None
-        if kind == b"eXIf":
-            tags = data[position : position + size]
-        position += size + 4
+        elif kind == b"eXIf":
+            tags = bytes(chunk[_PNG_CHUNK.size : -4])
     # FFmpeg takes the end chunk's word that no rows are missing; without one, it counts them.
-    rows = memoryview(data)[position : max(data.rfind(_PNG_END), position)]
-    return Coded("png", data[: _PNG_HEADER.size] + rows, height, width, tags)
+    return Coded("png", b"".join(parts), height, width, tags)
+
+
+def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    """Each chunk after the header, with its length, kind and checksum."""
+    position, view = _PNG_HEADER.size, memoryview(data)
+    while position + _PNG_CHUNK.size <= len(data):
+        size, kind = _PNG_CHUNK.unpack_from(data, position)
+        start, position = position, position + _PNG_CHUNK.size + size + 4
+        yield kind, view[start:position]
 
 
 def _parse_webp(data: bytes) -> Coded | None:

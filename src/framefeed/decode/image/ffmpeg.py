@@ -6,8 +6,8 @@ from typing import cast
 import av
 
 from framefeed.ceilings import limits
-from framefeed.decode.image import exif
-from framefeed.decode.image.chunks import Coded
+from framefeed.decode.image import chunks, exif
+from framefeed.errors import MediaError
 from framefeed.picture import Encoding, Header, Need, Picture, Plane, Sink
 
 # For each pixel format, the channels of each plane and what they mean.
@@ -24,43 +24,31 @@ _LAYOUTS = {
 
 
 class FfmpegImage:
-    __slots__ = ("_coded", "_data", "_name", "header")
+    __slots__ = ("_coded", "_name", "header")
 
-    def __init__(self, name: str, data: bytes, coded: Coded, orient: bool) -> None:
+    def __init__(self, name: str, coded: chunks.Coded, orient: bool) -> None:
         limits.check_frame(name, coded.height, coded.width)
         orientation = exif.orientation(coded.exif) if orient and coded.exif else exif.UPRIGHT
         self.header = Header(None, coded.height, coded.width, orientation=orientation)
         self._name = name
-        self._data = data
         self._coded = coded
 
     def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
-        if picture := self._decode():
-            sink(0, picture)
-            return
-
-        from framefeed.decode.image.pillow import read_instead
-
-        read_instead(self._name, self._data, self.header, need, sink)
-
-    def _decode(self) -> Picture | None:
-        """None if anything is amiss."""
-        codec, coded, height, width, _ = self._coded
+        codec, coded, height, width, _ = chunks.keep_rows(self._coded, need.bottom)
         decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
         decoder.thread_count = 1
-        # FFmpeg counts the padding of rows too, hence the margin.
-        decoder.options = {"err_detect": "explode", "max_pixels": str((width + 64) * height)}
         packet = av.Packet(len(coded))  # unlike Packet(coded), this has the padding FFmpeg reads
         packet.update(coded)
         try:
-            (frame,) = decoder.decode(packet)
-            channels, encoding = _LAYOUTS[frame.format.name]
-        except (av.FFmpegError, ValueError, KeyError):
-            return None
-        if (frame.height, frame.width) != (height, width):
-            return None
+            decoded = decoder.decode(packet)
+        except av.FFmpegError:
+            decoded = []
+        if [(frame.height, frame.width) for frame in decoded] != [(height, width)]:
+            raise MediaError(self._name, "the image is damaged or cut short")
+        (frame,) = decoded
+        channels, encoding = _LAYOUTS[frame.format.name]
         planes = [
             Plane(plane.buffer_ptr, plane.height, plane.width, count, plane.line_size)
             for plane, count in zip(frame.planes, channels, strict=True)
         ]
-        return Picture(tuple(planes), frame, encoding)
+        sink(0, Picture(tuple(planes), frame, encoding))

@@ -1,6 +1,7 @@
 """Plain JPEGs through libjpeg-turbo: only the rows that are needed, at only the size needed."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import simplejpeg
@@ -40,9 +41,21 @@ class Jpeg:
             sink(0, picture)
             return
 
-        from framefeed.decode.image.pillow import read_instead
+        from framefeed.decode.image.pillow import PillowImage
 
-        read_instead(self.name, self.data, self.header, need, sink)
+        image = PillowImage(self.name, self.data, orient=False)
+        if image.header[:3] != self.header[:3]:
+            raise MediaError(self.name, "the JPEG is damaged (it gives two sizes)")
+        image.read(frames, need, sink)
+
+    def as_array(self) -> np.ndarray | None:
+        """All of the image as (H, W, 3), unless it needs turning, converting or another decoder."""
+        _, height, width, channels, *_ = self.header
+        if any(self.header.orientation) or self.layout.components != channels:
+            return None
+        limits.check_output((height, width, channels), height * width * channels)
+        picture = self._decode(Need(0, height, 0, width))
+        return cast(np.ndarray, picture.owner) if picture else None
 
     def _decode(self, need: Need) -> Picture | None:
         """None if simplejpeg refuses the file for an oddity that may be harmless."""

@@ -17,7 +17,6 @@ _FORMATS = (
     *("JPEG2000", "QOI", "PSD", "DDS", "SGI", "PCX", "TGA"),
 )
 _COMPONENTS = {"L": "y", "LA": "ya", "RGB": "rgb", "RGBA": "rgba", "RGBX": "rgbx"}
-_WRONG_SIZE = "the image is not of the size that its header gives"
 
 
 class PillowImage:
@@ -61,7 +60,7 @@ class PillowImage:
         except Exception as error:
             raise self._failure(error) from error
         if pixels.shape[:2] != (self.header.height, self.header.width):
-            raise MediaError(self._name, _WRONG_SIZE)
+            raise MediaError(self._name, "the image is not of the size that its header gives")
         return Picture(
             (Plane.of(np.atleast_3d(pixels)),), pixels, Encoding(components, self._depth)
         )
@@ -92,14 +91,6 @@ class PillowImage:
         else:
             cause = f"the image is damaged or cut short ({error})"
         return MediaError(self._name, cause)
-
-
-def read_instead(name: str, data: bytes, header: Header, need: Need, sink: Sink) -> None:
-    """Read a file that a faster decoder opened, with `header`, but then refused."""
-    image = PillowImage(name, data, orient=False)
-    if image.header[1:3] != header[1:3]:
-        raise MediaError(name, _WRONG_SIZE)
-    image.read([0], need, sink)
 
 
 def _orientation(image: Image.Image, orient: bool) -> Orientation:
