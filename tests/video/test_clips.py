@@ -172,11 +172,12 @@ def test_a_frame_costs_only_the_packets_since_its_keyframe(video, fed):
 @pytest.mark.parametrize(
     "transform",
     [
-        T.Compose([T.Resize(40), T.Pad(2), T.Normalize(0.5, 0.2)]),
-        T.Compose([T.Resize(40), T.ThreeCrop(40)]),
-        T.Compose([T.RandomHorizontalFlip(), T.RandomErasing(1)]),
+        T.Compose([T.Resize(16), T.Pad(2), T.Normalize(0.5, 0.2)]),
+        T.Compose([T.Resize(20), T.ThreeCrop(20)]),
+        T.Compose([T.Resize(20), T.RandomHorizontalFlip(), T.RandomErasing(1)]),
         T.RandomResizedCrop(20, shift=True),
-        T.Standardize(),
+        T.Compose([T.Resize(16), T.Standardize(), T.Permute((3, 0, 1, 2))]),
+        T.Compose([T.Resize(16), T.Permute((3, 0, 1, 2))]),
     ],
 )
 def test_overlapping_clips_equal_those_read_alone(video, transform, batch_size):

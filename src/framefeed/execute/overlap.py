@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from framefeed import memory
 from framefeed.arrays import Array
 from framefeed.plan.nodes import Stage
 
@@ -25,8 +26,7 @@ class Overlaps(dict[int, "_Overlap"]):
     def frames_to_draw(self, stage: Stage, pixels: Array) -> Sequence[int]:
         """The frames of a (T, C, H, W) result that `finish` will not fill."""
         outlook = getattr(stage.input, "outlook", None)
-        on_cpu, moves = type(pixels) is np.ndarray, len(stage.views) > 1
-        if outlook is None or outlook.later is None or moves or not on_cpu:
+        if outlook is None or outlook.later is None or not _is_worth_copying(stage, pixels):
             return range(len(stage.frames))
         if id(outlook) not in self:
             self[id(outlook)] = _Overlap(outlook, outlook.later)
@@ -70,5 +70,24 @@ class _Overlap:
         for recipe, drawn in self._drawn.items():
             finished[recipe] = kept = {n: f for n, f in self._reused[recipe].items() if later[n]}
             if recipe in before or not before:  # or else each clip has a random one of its own
-                kept |= {n: frame.copy(order="K") for n, frame in drawn.items() if later[n]}
+                kept |= _copies_of({n: frame for n, frame in drawn.items() if later[n]})
         self._outlook.finished = finished if later.any() else {}
+
+
+def _is_worth_copying(stage: Stage, pixels: Array) -> bool:
+    """Drawing costs about as much for each pixel read as two copies do for two bytes written."""
+    if type(pixels) is not np.ndarray or len(stage.views) > 1 or not len(pixels):
+        return False
+    top, bottom, left, right, _ = stage.need()
+    return 2 * (bottom - top) * (right - left) >= pixels[0].nbytes
+
+
+def _copies_of(frames: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+    """In one block of reused memory, with their axes in the same order there."""
+    if not frames:
+        return {}
+    model = next(iter(frames.values()))
+    order = np.argsort(model.strides)[::-1]
+    block = memory.empty((len(frames), *model.transpose(order).shape), model.dtype)
+    np.stack([frame.transpose(order) for frame in frames.values()], out=block)
+    return dict(zip(frames, block.transpose(0, *order.argsort() + 1), strict=True))
