@@ -9,8 +9,13 @@ from av.stream import Disposition
 
 import framefeed as ff
 import framefeed.transforms as T
+from framefeed.execute import evaluate
 from framefeed.kernels.cpu import plain_video
+from framefeed.picture import Encoding
+from framefeed.plan.plan import Plan
 from tests import reference
+from tests.core.sources import FakeVideo, picture
+from tests.core.test_bounds import guarded
 from tests.video.kinds import write_streams
 from tests.videos import numbered_frame, numbers_of, write_video
 
@@ -86,6 +91,21 @@ def test_the_short_cut_for_plain_reads(tmp_path, monkeypatch, layout, matrix, fu
             part = expected[top : top + height, left : left + width]
             reference.assert_close(pixels[0], part, 0.3, 0.6)
     assert taken == [True] * 3
+
+
+@pytest.mark.parametrize("at_end", [False, True])
+@pytest.mark.parametrize("layout", ["hwc", "chw"])
+@pytest.mark.parametrize("size", [(1, 32), (3, 34), (2, 64), (5, 126)])
+def test_the_short_cut_stays_within_its_memory(size, layout, at_end):
+    sizes = [size] + [[-(-side // 2) for side in size]] * 2
+    planes = [guarded((*plane_size, 1), np.uint8, at_end) for plane_size in sizes]
+    for plane in planes:
+        plane[:] = 128
+    encoding = Encoding("yuv", subsampling=(2, 2), siting=(0.5, 0.0))
+    plan = Plan.of(FakeVideo([picture(planes, encoding=encoding)], *size), 0, layout=layout)
+    result = guarded(plan.shape, np.uint8, at_end)
+    evaluate(plan, lambda path, plan: (result, None))
+    assert (result == 128).all()
 
 
 @pytest.mark.parametrize("size", [(33, 47), (1, 1), (9, 131)])

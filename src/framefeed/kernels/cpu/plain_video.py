@@ -38,7 +38,7 @@ def convert(job: Job) -> bool:
     if rows.filter or columns.filter or target.dtype is not Dtype.UINT8:
         return False
     if (
-        len(picture.planes) != 3
+        (len(picture.planes), picture.planes[0].dtype) != (3, Dtype.UINT8)
         or (picture.origin, picture.reduction) != ((0, 0), 1)
         or (rows.mirrored or columns.mirrored)
         or (columns.start % 2 or columns.count % 2 or columns.count < _STEP)
