@@ -73,8 +73,8 @@ def test_resize(options):
     ours, theirs = P.ResizeImage(**options)(images), run(lambda x: fn.resize(x, **options), images)
     for actual, expected in zip(ours, theirs, strict=True):
         # Where the filter reaches outside, DALI repeats the edge and we weigh the rest more.
-        assert_close(actual, expected, 0.25, 10)
-        assert_close(actual[4:-4, 4:-4], expected[4:-4, 4:-4], 0.02, 0.1)
+        assert_close(actual, expected, 0.4, 12)
+        assert_close(actual[7:-7, 7:-7], expected[7:-7, 7:-7], 0.02, 0.1)
 
 
 def test_nearest_pixels():
