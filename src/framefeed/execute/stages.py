@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from framefeed.arrays import Array, as_tchw
+from framefeed.arrays import Array, as_tchw, export
 from framefeed.dtypes import Dtype
 from framefeed.picture import Encoding, Need, Picture, Plane
 from framefeed.plan.axis import Axis, Filter
 from framefeed.plan.color import to_rgb
 from framefeed.plan.job import Backend, Job, Target
 from framefeed.plan.nodes import Stage, Stored
+from framefeed.plan.plan import Plan
 
 _RGB = Encoding("rgb")
 
@@ -64,6 +65,17 @@ def draw(
     else:
         for slot, frame, place in frames:
             backend.run(Job(picture, *stage.views[frame], color, target, [(slot, place)], pixels))
+
+
+def evaluate_at_once(backend: Backend, plan: Plan) -> Array | None:
+    """The result of a plan that is one stage over a NumPy array, if it needs no graph."""
+    stage, layout, output, _ = plan
+    stored = stage.input
+    if type(stored) is not Stored or type(stored.pixels) is not np.ndarray or len(stage.frames) > 1:
+        return None
+    storage = backend.empty(plan.shape, stage.dtype)
+    draw_at_once(backend, stage, stored, as_tchw(storage, layout))
+    return export(storage, stage.dtype, output)
 
 
 def draw_at_once(backend: Backend, stage: Stage, stored: Stored, pixels: Array) -> bool:

@@ -39,33 +39,37 @@ def write(stage: Stage, source: np.ndarray, target: np.ndarray, origin: tuple[in
     if packed is None or was_packed is None or (columns.mirrored and packed != was_packed):
         return False
     top, left = rows.start - origin[0], columns.start - origin[1]
-    source = source[:, :, top : top + rows.count, left : left + columns.count]
-    source = source[:, :, ::-1] if rows.mirrored else source
-    if transpose:
-        plain = not (color or border or packed or was_packed) and source.dtype == target.dtype
-        if done := plain and rows.count >= runs.SHORTEST:
-            runs.transpose(source, target[:, :, ::-1] if columns.mirrored else target)
-        return done
-
-    unmoved = not (border or columns.mirrored or packed != was_packed)
-    recolor = None
-    if color or source.dtype != target.dtype:
-        if not unmoved and target.size > _FEW_VALUES:
-            return False
-        recolor = _recoloring(color, channels, source.dtype, target.dtype)
-        if recolor is None or (border and border.skipped_steps):
-            return False
-    if border and source.itemsize == 1 and any(level % 1 for level in border.fill):
+    window = source[:, :, top : top + rows.count, left : left + columns.count]
+    window = window[:, :, ::-1] if rows.mirrored else window
+    if not transpose:
+        return _write_rows(stage, window, target, columns.mirrored or packed != was_packed)
+    if color or border or packed or was_packed or source.dtype != target.dtype:
         return False
+    if rows.count < runs.SHORTEST or not source.flags.aligned:
+        return False
+    runs.transpose(window, target[:, :, ::-1] if columns.mirrored else target)
+    return True
 
-    if not (recolor and unmoved):
-        moved = np.empty_like(target, source.dtype) if recolor else target
+
+def _write_rows(stage: Stage, window: np.ndarray, target: np.ndarray, reorders: bool) -> bool:
+    """Move the pixels into place, and then recolour them. Either step may be needless."""
+    border, recolor = stage.padding, None
+    moves = bool(border) or reorders
+    if border and window.itemsize == 1 and any(level % 1 for level in border.fill):
+        return False
+    if stage.color or window.dtype != target.dtype:
+        if (moves and target.size > _FEW_VALUES) or (border and border.skipped_steps):
+            return False
+        recolor = _recoloring(stage.color, stage.channels, window.dtype, target.dtype)
+        if recolor is None:
+            return False
+    if moves or not recolor:
+        moved = np.empty_like(target, window.dtype) if recolor else target
         inside = _fill_border(moved, border) if border else moved
-        reorders = columns.mirrored or packed != was_packed
-        _run(runs.rearrange if reorders else _copy, source, inside)
-        source = moved
+        _run(runs.rearrange if reorders else _copy, window, inside)
+        window = moved
     if recolor:
-        _run(recolor, source, target)
+        _run(recolor, window, target)
     return True
 
 
