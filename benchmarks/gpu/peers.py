@@ -65,8 +65,8 @@ def dali(batches: Sequence[Sequence[Sample]], device: str, threads: int) -> Run:
             files = [np.fromfile(sample.path, np.uint8) for sample in batch]
             boxes = np.array([sample.view.box for sample in batch], np.int32)
             flips = np.array([sample.view.flip for sample in batch], np.int32)
-            frames = np.array([sample.frames or [0] for sample in batch], np.int32)
-            yield files, boxes[:, :2].copy(), boxes[:, 2:].copy(), flips, frames
+            frames = [np.array([sample.frames for sample in batch], np.int32)] if is_video else []
+            yield files, boxes[:, :2].copy(), boxes[:, 2:].copy(), flips, *frames
 
     @cache
     def pipeline() -> Any:
@@ -74,11 +74,12 @@ def dali(batches: Sequence[Sequence[Sample]], device: str, threads: int) -> Run:
 
         @pipeline_def(batch_size=len(batches[0]), num_threads=threads, device_id=gpu)
         def graph() -> Any:
-            files, corners, shapes, flips, frames = fn.external_source(inputs, 5, cycle="raise")
+            given = fn.external_source(inputs, 4 + is_video, cycle="raise")
+            files, corners, shapes, flips = given[:4]
             box = {"start": corners, "shape": shapes, "axis_names": "HW"}
             where = "cpu" if gpu is None else "mixed"
             if is_video:
-                pixels = fn.slice(fn.decoders.video(files, frames=frames, device=where), **box)
+                pixels = fn.slice(fn.decoders.video(files, frames=given[4], device=where), **box)
             else:
                 pixels = fn.decoders.image_slice(files, device=where, **box)
             mean, std = ([255 * value for value in values] for values in (MEAN, STD))

@@ -63,12 +63,6 @@ def test_a_loader_gives_the_cpus_batches_on_any_stream(photos, collate, launches
     assert not {launch.stream for launch in made} & {stream, torch.cuda.default_stream()}
 
 
-def test_a_batch_may_be_dropped_while_the_loop_still_uses_it(photos):
-    dataset = ff.ImageDataset(photos, T.CenterCrop(4), output="torch")
-    sums = [batch["image"].sum() for batch in ff.Loader(dataset, 2, device="cuda")]
-    assert_same(sums, [batch["image"].sum() for batch in ff.Loader(dataset, 2)])
-
-
 def test_callables_and_batch_transforms_get_cuda_tensors(photos):
     transform = T.Compose([T.CenterCrop(8), lambda pixels: pixels / 255, T.RandomHorizontalFlip()])
     dataset = ff.ImageDataset(photos, transform, output="torch")
@@ -112,3 +106,18 @@ def test_a_gpu_that_is_not_there():
     count = torch.cuda.device_count()
     with pytest.raises(ValueError, match=f'no device "cuda:{count}"'):
         ff.apply(None, [photo()], device=count)
+
+
+def test_batches_keep_their_pixels_while_the_loop_is_busy(is_simulated, tmp_path):
+    """On a real card, this is large enough to show a race with the loader's stream."""
+    count, side, work = (4, 8, 4) if is_simulated else (512, 224, 4096)
+    for number in range(count):
+        Image.fromarray(photo(2 * side, 2 * side + number % 7, seed=number)).save(
+            tmp_path / f"{number}.jpg"
+        )
+    dataset = ff.ImageDataset(sorted(tmp_path.iterdir()), T.RandomResizedCrop(side), output="torch")
+    weights, copies = torch.zeros((work, work), device="cuda"), []
+    for batch in ff.Loader(dataset, max(count // 32, 2), seed=0, device="cuda"):
+        weights = weights @ weights @ weights
+        copies.append(batch["image"].clone())
+    assert_same(copies, [b["image"] for b in ff.Loader(dataset, max(count // 32, 2), seed=0)])
