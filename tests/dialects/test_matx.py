@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +9,10 @@ from hypothesis import strategies as st
 
 import framefeed.transforms as T
 from framefeed.dialects import matx
+from framefeed.draws import Draws
+from framefeed.execute import evaluate
+from framefeed.plan.plan import Plan
+from tests.core.test_bounds import guarded
 from tests.reference import assert_close, natural_picture, resize
 
 
@@ -57,6 +62,19 @@ def test_bytes_of_any_size_are_resized_as_floats_are(
     result = T.Compose([flips[0], matx.Resize([rows, columns]), flips[1]])(window)
     expected = resize(window, rows, columns, antialias=False)
     assert_close(result, expected[:, :, :: 1 if flip_before == flip_after else -1], 0.5, 0.53)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@given(*[st.integers(1, 45)] * 4, st.sampled_from(["nearest", "bilinear"]), st.booleans())
+def test_resizing_bytes_stays_between_forbidden_pages(height, width, rows, columns, name, at_end):
+    image, result = (
+        guarded((*size, 3), "uint8", at_end) for size in ((height, width), (rows, columns))
+    )
+    image[:] = 200
+    steps = [matx.RandomResizedCrop([rows, columns], (0.01, 1.5), interpolation=name)]
+    plan = T.Compose([*steps, T.RandomHorizontalFlip()]).plan(Plan.of_array(image), Draws(width))
+    evaluate(plan, lambda path, plan: (result, None))
+    assert (result == 200).all()
 
 
 def test_tensors_are_channel_last_too():

@@ -8,6 +8,7 @@ import numpy as np
 from numba import types
 
 from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.operations.planes import address_of
 from framefeed.kernels.cpu.simd import Memory, Vec
 from framefeed.kernels.jit import inline, kernel
 from framefeed.kernels.taps import AXIS, Grid, Taps, compute_taps
@@ -65,8 +66,8 @@ def _resize(
             shares[4 * x + lane] = _second_share(across, x)
 
     for frame in range(len(target)):
-        corner = np.int64(source.ctypes.data) + frame * source.strides[0] + 3 * left
-        result = np.int64(target.ctypes.data) + frame * target.strides[0]
+        corner = address_of(source) + frame * source.strides[0] + 3 * left
+        result = address_of(target) + frame * target.strides[0]
         for y in range(rows.count):
             upper = corner + down.starts[y] * source.strides[2]
             lower = upper + (down.counts[y] - 1) * source.strides[2]
@@ -114,7 +115,7 @@ def _four_pixels(line: Memory, starts: Memory, shares: Memory, x: int) -> Vec:
 
 
 @inline
-def _blend_across(line: Memory, starts: np.ndarray, shares: Memory, address: np.int64) -> None:
+def _blend_across(line: Memory, starts: np.ndarray, shares: Memory, address: int) -> None:
     for step in range(0, len(starts), _PIXELS):
         x = min(step, len(starts) - _PIXELS)
         front = _four_pixels(line, starts, shares, x)
