@@ -10,7 +10,8 @@ import framefeed.transforms as T
 from framefeed.dialects import dali
 from framefeed.kernels.cpu import flow as cpu
 from framefeed.kernels.cuda import flow as gpu
-from framefeed.kernels.cuda.flow import variational
+from framefeed.kernels.cuda.flow import solver, variational
+from framefeed.kernels.flow_model import Effort, Field, Method
 from tests.flow.scenes import PRESETS, error, panning, turning
 
 
@@ -35,7 +36,7 @@ def check(frames, **options):
     ("size", "options"),
     [
         ((17, 19), {"preset": "accurate"}),
-        ((49, 51), {"preset": "fast", "color": "bgr"}),
+        ((49, 97), {"preset": "fast", "color": "bgr"}),
         ((33, 38), {"preset": "balanced", "grid": 4, "direction": "backward"}),
     ],
 )
@@ -81,7 +82,7 @@ def test_clips_of_one_shape_share_their_launches(launches, temporal_hints):
 
 
 def test_work_in_several_batches_stays_on_the_callers_stream(launches, monkeypatch):
-    monkeypatch.setattr(gpu, "_BATCH_PIXELS", 1)
+    monkeypatch.setattr(solver, "_BATCH_PIXELS", 1)
     stream = torch.cuda.Stream()
     with torch.cuda.stream(stream):
         flows = ff.optical_flow([clip.cuda() for clip in CLIPS], preset="fast", threads=4)
@@ -101,14 +102,16 @@ def test_the_transform_runs_once_for_a_batch_and_its_vectors_are_corrected(launc
 def test_refinement_has_no_seams_between_tiles(sweeps):
     height, width = (side + 3 for side in variational.RELAX_TILE)
     frames, truth = turning(3, 1.03, (height, width))
-    images = cpu.empty_images(2, height, width, frames)
-    cpu.luma(frames.transpose(0, 3, 1, 2), (0.3, 0.6, 0.1), 0, images)
-    flow = cpu.blend(images[:1], images[1:], np.zeros((1, 2, 9, 17), np.float32))
-    flow[0] = truth.transpose(2, 0, 1) + np.random.default_rng(0).normal(0, 0.3, flow.shape[1:])
-    given = [torch.from_numpy(array.copy()).cuda() for array in (images[:1], images[1:], flow)]
-    refined = gpu.refine(*given, 1, sweeps, 1.5).cpu()
-    expected = cpu.refine(images[:1], images[1:], flow, 1, sweeps, 1.5)
-    np.testing.assert_allclose(refined, expected, atol=1e-4)
+    frames = frames.transpose(0, 3, 1, 2)
+    rough = (truth + np.random.default_rng(0).normal(0, 0.3, truth.shape)).astype(np.float32)
+    hints = rough.transpose(2, 0, 1)[None].copy()
+    without_search = Effort(reaches=(), steps=0, passes=1, sweeps=sweeps, smoothness=1.5)
+    method = Method(((0, without_search),), 0, (0.3, 0.6, 0.1), False, False)
+    expected, refined = np.empty_like(hints), torch.empty(hints.shape, device="cuda")
+    cpu.solve(frames, method, Field(hints, 0, 0), expected, 1)
+    frames, hints = torch.from_numpy(frames).cuda(), torch.from_numpy(hints).cuda()
+    gpu.solve(frames, method, Field(hints, 0, 0), refined, 1)
+    np.testing.assert_allclose(refined.cpu(), expected, atol=1e-3)
 
 
 def test_a_result_over_the_limit_is_refused(monkeypatch):

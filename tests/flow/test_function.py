@@ -6,6 +6,7 @@ import torch
 
 import framefeed as ff
 from framefeed.dialects import dali
+from framefeed.kernels.cpu.flow import clips as cpu_clips
 from tests.flow.scenes import error, panning, texture
 
 FRAMES = panning((2, -1), (1.5, 3), (0, 1), size=(101, 135))
@@ -23,6 +24,16 @@ def test_pairs_are_independent_of_batching_and_threads():
     alone = [ff.optical_flow(frames[t : t + 2])[0] for t in range(12)]
     for threads in (1, 4):
         np.testing.assert_array_equal(ff.optical_flow(frames, threads=threads), alone)
+
+
+@pytest.mark.parametrize("options", [{}, {"temporal_hints": True}, {"direction": "backward"}])
+def test_a_clip_may_take_several_calls_and_threads(options, monkeypatch):
+    hints = np.random.default_rng(0).normal(0, 3, (3, 101, 135, 2))
+    expected = ff.optical_flow(FRAMES, hints=hints, threads=1, **options)
+    monkeypatch.setattr(cpu_clips, "_CALL_PIXELS", 1)
+    monkeypatch.setattr(cpu_clips, "_THREAD_PIXELS", 1)
+    flow = ff.optical_flow(FRAMES, hints=hints, threads=2, **options)
+    np.testing.assert_array_equal(flow, expected)
 
 
 def test_colour_orders_agree():
@@ -92,6 +103,8 @@ def test_errors_follow_the_layout_and_name_the_clip():
         ff.optical_flow([FRAMES, FRAMES[:1]])
     with pytest.raises(TypeError, match="not str"):
         ff.optical_flow("walk.mp4")
+    with pytest.raises(TypeError, match="clip 1 of the list"):
+        ff.optical_flow([FRAMES, None])
 
 
 @pytest.mark.parametrize(

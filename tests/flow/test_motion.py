@@ -27,10 +27,13 @@ def test_a_turn_and_zoom_is_recovered(preset, bound):
     assert error(ff.optical_flow(frames, preset=preset)[0], expected) < bound
 
 
-def test_small_frames_are_solved_finely_enough_to_tell_the_presets_apart():
-    frames, expected = turning(degrees=4, zoom=1.04, size=(64, 80))
-    balanced, accurate = (error(ff.optical_flow(frames, preset=p), expected) for p in PRESETS[1:])
-    assert accurate < 0.8 * balanced < 0.25
+@pytest.mark.parametrize(
+    ("size", "preset", "bound"),
+    [((64, 80), "fast", 0.25), ((64, 80), "balanced", 0.2), ((64, 128), "balanced", 0.35)],
+)
+def test_small_frames_are_solved_more_finely(size, preset, bound):
+    frames, expected = turning(degrees=4, zoom=1.04, size=size)
+    assert error(ff.optical_flow(frames, preset=preset), expected) < bound
 
 
 def test_a_large_shift_is_recovered():

@@ -1,6 +1,6 @@
 """`optical_flow`: callers' arrays in, and arrays of the same kind out."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +18,12 @@ from framefeed.flow.operation import (
     check_choice,
     kernels_for,
 )
-from framefeed.flow.presets import PresetName, level_size
-from framefeed.flow.solver import Field
+from framefeed.flow.presets import PresetName
+from framefeed.kernels.flow_model import Field, level_size
 from framefeed.threads import parallel_map
+
+# Checking the arguments would take as long as solving a small pair.
+_checked_operation = lru_cache(DenseFlow)
 
 
 def optical_flow(
@@ -60,25 +63,22 @@ def optical_flow(
         down: (T - 1, ceil(H / grid), ceil(W / grid), 2), or for torch (2, T - 1, ...). It is of
         the library and on the device of `frames`. A list of clips gives a list, in their order.
     """
-    operation = DenseFlow(preset, grid, direction, temporal_hints, color)
+    operation = _checked_operation(preset, grid, direction, temporal_hints, color)
     hint_grid = grid if hint_grid is None else hint_grid
     check_choice(hint_grid, "hint_grid", HINT_GRID_LEVELS)
-    several = isinstance(frames, list | tuple)
-    clips = (
-        list(zip(frames, _one_each(hints, frames), strict=True)) if several else [(frames, hints)]
-    )
+    if not isinstance(frames, list | tuple):
+        task = _prepare(operation, frames, hints, hint_grid, layout)
+        operation.run(task.source, task.target, task.hints, threads)
+        return arrays.export(task.flow, Dtype.FLOAT32, task.library)
 
     tasks = []  # Every clip is checked before any is computed.
-    for number, (clip, clip_hints) in enumerate(clips):
+    for number, (clip, clip_hints) in enumerate(zip(frames, _one_each(hints, frames), strict=True)):
         try:
             tasks.append(_prepare(operation, clip, clip_hints, hint_grid, layout))
-        except ValueError as error:
-            if not several:
-                raise
-            raise ValueError(f"clip {number} of the list: {error}") from None
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"clip {number} of the list: {error}") from None
     _run(operation, tasks, threads)
-    results = [arrays.export(task.flow, Dtype.FLOAT32, task.library) for task in tasks]
-    return results if several else results[0]
+    return [arrays.export(task.flow, Dtype.FLOAT32, task.library) for task in tasks]
 
 
 class _Task(NamedTuple):
@@ -124,27 +124,41 @@ def _prepare(
     library = arrays.library_of(clip)
     if library is None:
         raise TypeError(f"expected an array or tensor of frames, not {type(clip).__name__}")
-    flow_layout = arrays.resolve_layout(layout, library, clip=True)
-    without_channels = operation.color == "gray" and clip.ndim == 3
-    frame_layout = flow_layout.replace("c", "") if without_channels else flow_layout
-    operation.check_frames(tuple(clip.shape), _dtype_name(clip.dtype), frame_layout)
+    frame_layout, flow_layout, flow_shape = _arrange(
+        operation, clip.shape, clip.dtype, library, layout
+    )
     source = arrays.as_tchw(arrays.stored_pixels(clip, library)[0], frame_layout)
     kernels = kernels_for(source)
 
     guide = None
     if hints is not None:
         level = HINT_GRID_LEVELS[hint_grid]
-        _check_hints(hints, _flow_shape(source, level, flow_layout), hint_grid)
+        _check_hints(hints, _flow_shape(source.shape, "tchw", level, flow_layout), hint_grid)
         if isinstance(source, np.ndarray) or arrays.library_of(hints) != "torch":
             hints = host_float32(hints)
         guide = Field(kernels.adopt(arrays.as_tchw(hints, flow_layout), source), level, unit=0)
 
-    flow = kernels.empty(_flow_shape(source, GRID_LEVELS[operation.grid], flow_layout), source)
+    flow = kernels.empty(flow_shape, source)
     return _Task(source, arrays.as_tchw(flow, flow_layout), guide, flow, library)
 
 
-def _flow_shape(source: Array, level: int, layout: str) -> tuple[int, ...]:
-    count, _, height, width = source.shape
+@lru_cache
+def _arrange(
+    operation: DenseFlow, shape: tuple[int, ...], dtype: Any, library: Output, layout: str | None
+) -> tuple[str, str, tuple[int, ...]]:
+    """The layout of such frames, if they are valid, and the layout and shape of their flow."""
+    flow_layout = arrays.resolve_layout(layout, library, clip=True)
+    without_channels = operation.color == "gray" and len(shape) == 3
+    frame_layout = flow_layout.replace("c", "") if without_channels else flow_layout
+    operation.check_frames(tuple(shape), _dtype_name(dtype), frame_layout)
+    flow_shape = _flow_shape(shape, frame_layout, GRID_LEVELS[operation.grid], flow_layout)
+    return frame_layout, flow_layout, flow_shape
+
+
+def _flow_shape(
+    frame_shape: tuple[int, ...], frame_layout: str, level: int, layout: str
+) -> tuple[int, ...]:
+    count, height, width = (frame_shape[frame_layout.index(axis)] for axis in "thw")
     sizes = dict(zip("tchw", (count - 1, 2, *level_size(height, width, level)), strict=True))
     return tuple(sizes[axis] for axis in layout)
 
@@ -158,7 +172,6 @@ def _check_hints(hints: Any, shape: tuple[int, ...], hint_grid: int) -> None:
         )
 
 
-@cache
 def _dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 

@@ -1,20 +1,20 @@
-"""Optical flow as an operation on one clip: its options, and its way through the pairs."""
+"""Optical flow as an operation on one clip: its options, and the back end that it runs on."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import import_module
 from types import ModuleType
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from framefeed import arrays
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
-from framefeed.flow.presets import PRESETS, PresetName, level_size, schedule
-from framefeed.flow.solver import Field, Solver
+from framefeed.flow.presets import PRESETS, PresetName, schedule
+from framefeed.kernels.flow_model import Field, Method, level_size
 from framefeed.picture import BT601, Header
 from framefeed.plan.nodes import Operation
-from framefeed.threads import parallel_map
 
 Direction = Literal["forward", "backward"]
 Color = Literal["rgb", "bgr", "gray"]
@@ -74,70 +74,38 @@ class DenseFlow(Operation):
         size = level_size(given.height, given.width, GRID_LEVELS[self.grid])
         return Header(given.frames - 1, *size, 2, Dtype.FLOAT32)
 
-    def run(self, source: Array, target: Array, hints: Field | None = None) -> None:
+    def run(
+        self, source: Array, target: Array, hints: Field | None = None, threads: int | None = None
+    ) -> None:
         """Fill `target` with the flow of `source`. All arrays have the axes (T, C, H, W)."""
-        with kernels_for(source).working_on(source):
-            self._solve(source, target, hints, clips=1)
+        kernels_for(source).solve(source, _method(self, *source.shape[2:]), hints, target, threads)
 
     def run_each(self, sources: Sequence[Array], targets: Sequence[Array]) -> None:
         """`run` for many clips on a GPU, where those of one shape share their launches."""
         alike: dict[Any, list[tuple[Array, Array]]] = {}
         for source, target in zip(sources, targets, strict=True):
             alike.setdefault((source.shape, source.device), []).append((source, target))
-        for clips in alike.values():
-            like = clips[0][0]
-            count, _, height, width = like.shape
-            size = kernels_for(like).batch_size(len(clips), count * height * width)
-            for start in range(0, len(clips), size):
-                self._run_together(*zip(*clips[start : start + size], strict=True))
+        for (shape, _), clips in alike.items():
+            kernels_for(clips[0][0]).solve_each(clips, _method(self, *shape[2:]))
 
-    def _run_together(self, sources: Sequence[Array], targets: Sequence[Array]) -> None:
-        like, clips = sources[0], len(sources)
-        if clips == 1:
-            self.run(like, targets[0])
-            return
-        kernels = kernels_for(like)
-        frames = arrays.namespace_of(like).stack(sources, 1).reshape(-1, *like.shape[1:])
-        flow = kernels.empty((len(frames) - clips, *targets[0].shape[1:]), like)
-        with kernels.working_on(like):
-            self._solve(frames, flow, None, clips)
-        for number, target in enumerate(targets):
-            target[...] = flow[number::clips]
 
-    def _solve(self, source: Array, target: Array, hints: Field | None, clips: int) -> None:
-        """The arrays hold the first frame or field of each clip, then each second, and so on."""
-        _, _, height, width = source.shape
-        grid_level = GRID_LEVELS[self.grid]
-        levels = schedule(self.preset, height, width, grid_level)
-        solver = Solver(kernels_for(source), levels, height, width)
-        pyramid = solver.pyramid(source, _LUMA[::-1] if self.color == "bgr" else _LUMA)
-
-        def solve(pairs: slice, *carried: Field) -> Field:
-            first, second = pairs, slice(pairs.start + clips, pairs.stop + clips)
-            if self.direction == "backward":
-                first, second = second, first
-            given = [hints._replace(vectors=hints.vectors[pairs])] if hints else []
-            solved = solver.solve(pyramid, first, second, [*given, *carried])
-            solver.write(solved, grid_level, target[pairs])
-            return solved
-
-        def solve_alone(pairs: slice) -> None:
-            solve(pairs)  # Returning each field would keep them all in memory.
-
-        if self.temporal_hints:
-            previous = solve(slice(0, clips))
-            for start in range(clips, len(target), clips):
-                previous = solve(slice(start, start + clips), previous)
-        else:
-            parallel_map(solve_alone, solver.batches(len(target)))
+@lru_cache
+def _method(operation: DenseFlow, height: int, width: int) -> Method:
+    grid_level = GRID_LEVELS[operation.grid]
+    return Method(
+        schedule(operation.preset, height, width, grid_level),
+        grid_level,
+        _LUMA[::-1] if operation.color == "bgr" else _LUMA,
+        operation.direction == "backward",
+        bool(operation.temporal_hints),
+    )
 
 
 def kernels_for(array: Array) -> ModuleType:
-    """The steps of optical flow for the device that holds `array`, imported when first needed."""
-    if isinstance(array, np.ndarray):
-        from framefeed.kernels.cpu import flow as on_cpu
+    """Optical flow for the device that holds `array`, imported when first needed."""
+    return _kernels("cpu" if isinstance(array, np.ndarray) else "cuda")
 
-        return on_cpu
-    from framefeed.kernels.cuda import flow as on_gpu
 
-    return on_gpu
+@cache
+def _kernels(device: str) -> ModuleType:
+    return import_module(f"framefeed.kernels.{device}.flow")

@@ -1,29 +1,16 @@
 """How much work each preset spends, and on which levels of the pyramid."""
 
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from framefeed.kernels.flow_model import Effort
 
 PresetName = Literal["fast", "balanced", "accurate"]
 
-# Both limits are on the short side.
-_SMALLEST_LEVEL = 8
-_SMALL_FRAME = 96  # Under this, and under half of it, the last level is one finer.
+_SMALLEST_LEVEL = 8  # its short side
+_SMALL_SIDE = 96
 
 
-@dataclass(frozen=True, slots=True)
-class Effort:
-    """The work done on one level."""
-
-    reaches: tuple[int, ...]  # for each round of search, how many patches away its candidates lie
-    steps: int  # of descent, in each round
-    passes: int  # of variational refinement
-    sweeps: int  # over the field, in each pass
-    smoothness: float
-
-
-@dataclass(frozen=True, slots=True)
-class Preset:
+class Preset(NamedTuple):
     last_level: int
     last: Effort
     coarser: Effort  # These levels are cheap, and their mistakes are hard to undo.
@@ -48,16 +35,13 @@ PRESETS: dict[str, Preset] = {
 }
 
 
-def level_size(height: int, width: int, level: int) -> tuple[int, int]:
-    """Level n has one cell for each 2^n x 2^n block of the frame, whole or not."""
-    return -(-height >> level), -(-width >> level)
-
-
-@lru_cache
-def schedule(name: PresetName, height: int, width: int, grid_level: int) -> dict[int, Effort]:
+def schedule(
+    name: PresetName, height: int, width: int, grid_level: int
+) -> tuple[tuple[int, Effort], ...]:
     """The levels to solve, coarsest first. None is finer than the result's grid."""
-    preset, short_side = PRESETS[name], min(height, width)
-    finer = (short_side < _SMALL_FRAME) + (short_side < _SMALL_FRAME // 2)
-    last = max(grid_level, preset.last_level - finer)
+    preset, (short_side, long_side) = PRESETS[name], sorted((height, width))
+    # Small frames would leave too few patches, and are cheap to solve more finely.
+    tiny = long_side < _SMALL_SIDE or short_side < _SMALL_SIDE // 2
+    last = max(grid_level, 0 if tiny else preset.last_level - (short_side < _SMALL_SIDE))
     first = max(last, (short_side // _SMALLEST_LEVEL).bit_length() - 1)
-    return dict.fromkeys(range(first, last, -1), preset.coarser) | {last: preset.last}
+    return *((level, preset.coarser) for level in range(first, last, -1)), (last, preset.last)

@@ -6,7 +6,6 @@ A patch is one vector of AREA lanes, which LLVM splits into as many registers as
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int64
 
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.flow.planes import (
@@ -15,7 +14,6 @@ from framefeed.kernels.cpu.flow.planes import (
     Planes,
     clear,
     columns,
-    empty_planes,
     geometry,
     mix,
     plane,
@@ -38,32 +36,9 @@ from framefeed.kernels.flow_model import (
     UNSEEN_COST,
     UNSEEN_SHARE,
 )
-from framefeed.kernels.jit import inline, kernel, routine
+from framefeed.kernels.jit import inline, routine
 
-_Vectors = float32[:, :, :, ::1]  # (pair, channel, row, column), with x and y in turn as channels
 _PER_PIXEL = np.float32(1 / AREA)
-
-
-def search(
-    first: np.ndarray, second: np.ndarray, guesses: np.ndarray, reach: int, steps: int
-) -> np.ndarray:
-    """One round of search, in which no patch depends on another's outcome.
-
-    Each patch takes the best of its guesses and the first guess of the four patches `reach` away,
-    and then descends for at most `steps` steps.
-    """
-    count, _, rows, cols = guesses.shape
-    found = np.empty((count, 2, rows, cols), np.float32)
-    _search(first, second, guesses, reach, steps, found)
-    return found
-
-
-def blend(first: np.ndarray, second: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Each pixel's mean of the vectors of its patches, weighted by how well they match there."""
-    count, _, height, width = first.shape
-    sums = empty_planes(count, 3, height, width)
-    _blend(first, second, vectors, sums)
-    return sums[:, :2]
 
 
 class _Patch(NamedTuple):
@@ -79,11 +54,18 @@ class _Patch(NamedTuple):
 
 
 @inline
-def _patch_at(first: np.ndarray, second: np.ndarray, pair: int, row: int, col: int) -> _Patch:
+def _patch_at(first: Planes, second: Planes, row: int, col: int) -> _Patch:
     height, width, stride = geometry(first)
     left, top = col * SPACING - OVERHANG, row * SPACING - OVERHANG
-    corner = simd.advance(plane(first, pair, 0), top * stride + left)
-    return _Patch(corner, left, top, plane(second, pair, 0), height, width, stride)
+    corner = simd.advance(first.corner, top * stride + left)
+    return _Patch(corner, left, top, second.corner, height, width, stride)
+
+
+@inline
+def _vector(vectors: Planes, number: int, row: int, col: int) -> tuple[Float32, Float32]:
+    """A patch's vector in one of several fields, whose planes are x and y in turn."""
+    at = row * vectors.stride + col
+    return plane(vectors, 2 * number)[at], plane(vectors, 2 * number + 1)[at]
 
 
 @inline
@@ -141,51 +123,54 @@ def _inside(offsets: Vec, start: int, moved: Float32, size: int) -> Vec:
     return simd.minimum(simd.maximum(depth, 0), 1)
 
 
-@kernel(Planes, Planes, _Vectors, int64, int64, _Vectors)
-def _search(
-    first: np.ndarray,
-    second: np.ndarray,
-    guesses: np.ndarray,
+@routine
+def search(
+    first: Planes,
+    second: Planes,
+    guesses: Planes,
+    count: int,
     reach: int,
     steps: int,
-    found: np.ndarray,
+    found: Planes,
 ) -> None:
-    count, _, rows, cols = found.shape
-    for pair in range(count):
-        for row in range(rows):
-            for col in range(cols):
-                patch = _patch_at(first, second, pair, row, col)
-                u, v = _choose(patch, guesses, pair, row, col, reach)
-                found[pair, 0, row, col], found[pair, 1, row, col] = _descend(patch, u, v, steps)
+    """One round of search, in which no patch depends on another's outcome.
+
+    Each patch takes the best of its `count` guesses and the first guess of the four patches `reach`
+    away, and then descends for at most `steps` steps.
+    """
+    for row in range(found.height):
+        for col in range(found.width):
+            patch, at = _patch_at(first, second, row, col), row * found.stride + col
+            u, v = _choose(patch, guesses, count, row, col, reach)
+            plane(found, 0)[at], plane(found, 1)[at] = _descend(patch, u, v, steps)
 
 
 @inline
 def _candidate(
-    guesses: np.ndarray, pair: int, row: int, col: int, reach: int, number: int
+    guesses: Planes, count: int, row: int, col: int, reach: int, number: int
 ) -> tuple[Float32, Float32]:
     """The patch's own guesses, and then those of the patches left, right, above and below."""
-    _, channels, rows, cols = guesses.shape
-    side = number - (channels >> 1)
+    side = number - count
     if side < 0:
-        return guesses[pair, 2 * number, row, col], guesses[pair, 2 * number + 1, row, col]
+        return _vector(guesses, number, row, col)
     shift = reach if side & 1 else -reach
     if side < 2:
-        col = min(max(col + shift, 0), cols - 1)
+        col = min(max(col + shift, 0), guesses.width - 1)
     else:
-        row = min(max(row + shift, 0), rows - 1)
-    return guesses[pair, 0, row, col], guesses[pair, 1, row, col]
+        row = min(max(row + shift, 0), guesses.height - 1)
+    return _vector(guesses, 0, row, col)
 
 
 @inline
 def _choose(
-    patch: _Patch, guesses: np.ndarray, pair: int, row: int, col: int, reach: int
+    patch: _Patch, guesses: Planes, count: int, row: int, col: int, reach: int
 ) -> tuple[Float32, Float32]:
-    best_u, best_v = guesses[pair, 0, row, col], guesses[pair, 1, row, col]
+    best_u, best_v = _vector(guesses, 0, row, col)
     if not _is_possible(patch, best_u, best_v):
         best_u = best_v = np.float32(0)
     least = np.float32(-1)  # The first guess is costed only if it has a rival.
-    for number in range(1, (guesses.shape[1] >> 1) + 4):
-        u, v = _candidate(guesses, pair, row, col, reach, number)
+    for number in range(1, count + 4):
+        u, v = _candidate(guesses, count, row, col, reach, number)
         if _is_possible(patch, u, v) and abs(u - best_u) + abs(v - best_v) > SAME_VECTOR:
             if least < 0:
                 least = _cost(patch, best_u, best_v)
@@ -239,32 +224,35 @@ def _descend(
     return start_u, start_v
 
 
-@kernel(Planes, Planes, _Vectors, Planes)
-def _blend(first: np.ndarray, second: np.ndarray, vectors: np.ndarray, sums: np.ndarray) -> None:
-    count, _, rows, cols = vectors.shape
+@routine
+def blend(first: Planes, second: Planes, vectors: Planes, sums: Planes) -> None:
+    """Each pixel's mean of the vectors of its patches, weighted by how well they match there.
+
+    That is left in the first two planes of `sums`, which has three.
+    """
+    rows, cols = vectors.height, vectors.width
     height, width, stride = geometry(first)
-    for pair in range(count):
-        us, vs, weights = plane(sums, pair, 0), plane(sums, pair, 1), plane(sums, pair, 2)
-        for channel in range(3):
-            start, stop = -OVERHANG * stride - MARGIN, (rows * SPACING + OVERHANG) * stride
-            clear(plane(sums, pair, channel), start, stop)
-        for row in range(rows):
-            # Every other patch in turn: a load that straddles a recent store would stall.
-            for parity in range(2):
-                for col in range(parity, cols, 2):
-                    patch = _patch_at(first, second, pair, row, col)
-                    u, v = vectors[pair, 0, row, col], vectors[pair, 1, row, col]
-                    trust = _trust(patch, u, v)
-                    at = patch.top * stride + patch.left
-                    _accumulate(us, at, stride, trust * u)
-                    _accumulate(vs, at, stride, trust * v)
-                    _accumulate(weights, at, stride, trust)
-        for y in range(height):
-            for x in range(0, width, LANES):
-                at = y * stride + x
-                scale = simd.where(columns(x) < width, 1 / run(weights, at), 0)
-                simd.store(us, at, run(us, at) * scale)
-                simd.store(vs, at, run(vs, at) * scale)
+    us, vs, weights = plane(sums, 0), plane(sums, 1), plane(sums, 2)
+    for channel in range(3):
+        start, stop = -OVERHANG * stride - MARGIN, (rows * SPACING + OVERHANG) * stride
+        clear(plane(sums, channel), start, stop)
+    for row in range(rows):
+        # Every other patch in turn: a load that straddles a recent store would stall.
+        for parity in range(2):
+            for col in range(parity, cols, 2):
+                patch = _patch_at(first, second, row, col)
+                u, v = _vector(vectors, 0, row, col)
+                trust = _trust(patch, u, v)
+                at = patch.top * stride + patch.left
+                _accumulate(us, at, stride, trust * u)
+                _accumulate(vs, at, stride, trust * v)
+                _accumulate(weights, at, stride, trust)
+    for y in range(height):
+        for x in range(0, width, LANES):
+            at = y * stride + x
+            scale = simd.where(columns(x) < width, 1 / run(weights, at), 0)
+            simd.store(us, at, run(us, at) * scale)
+            simd.store(vs, at, run(vs, at) * scale)
 
 
 @inline

@@ -1,44 +1,57 @@
-"""Float32 planes with a margin, so that stencils and whole vectors may pass the edges.
+"""Stacks of float32 planes in scratch memory.
 
-A stack of planes is a view of the inside alone. Planes of one size have one stride, so one index
-finds the same pixel in each.
+Planes of pixels have a margin, so that stencils and whole vectors may pass their edges. Those of
+one size have one stride, so one index finds the same pixel in each.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32
 
-from framefeed import memory
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 
 MARGIN = 16  # at least a vector, and more than a patch
 
-Planes = float32[:, :, :, :]  # (item, channel, y, x)
 Float32 = Any  # annotates a scalar that must not widen to a Python float
 
 evens = simd.shuffler(range(0, 2 * LANES, 2))
 odds = simd.shuffler(range(1, 2 * LANES, 2))
 
 
-def empty_planes(count: int, channels: int, height: int, width: int) -> np.ndarray:
-    stride = -(-width // MARGIN) * MARGIN + 2 * MARGIN
-    padded = memory.empty((count, channels, height + 2 * MARGIN, stride), np.float32)
-    return padded[:, :, MARGIN:-MARGIN, MARGIN : MARGIN + width]
+class Planes(NamedTuple):
+    corner: Memory  # the first pixel of the first plane
+    height: int
+    width: int
+    stride: int  # the elements from one row to the next,
+    area: int  # and from one plane to the next
+
+
+def padded_shape(height: int, width: int) -> tuple[int, int]:
+    return height + 2 * MARGIN, -(-width // MARGIN) * MARGIN + 2 * MARGIN
 
 
 @inline
-def plane(planes: np.ndarray, item: int, channel: int) -> Memory:
+def planes_at(memory: Memory, height: int, width: int, stride: int, area: int) -> Planes:
+    """Planes whose margin starts at `memory`."""
+    return Planes(simd.advance(memory, MARGIN * stride + MARGIN), height, width, stride, area)
+
+
+@inline
+def plane(planes: Planes, number: int) -> Memory:
     """A pointer to the first pixel of one plane."""
-    return simd.advance(planes, (item * planes.strides[0] + channel * planes.strides[1]) >> 2)
+    return simd.advance(planes.corner, number * planes.area)
 
 
 @inline
-def geometry(planes: np.ndarray) -> tuple[int, int, int]:
-    """Height, width and the elements from one row to the next."""
-    return planes.shape[2], planes.shape[3], planes.strides[2] >> 2
+def planes_from(planes: Planes, number: int) -> Planes:
+    return Planes(plane(planes, number), planes.height, planes.width, planes.stride, planes.area)
+
+
+@inline
+def geometry(planes: Planes) -> tuple[int, int, int]:
+    return planes.height, planes.width, planes.stride
 
 
 @inline

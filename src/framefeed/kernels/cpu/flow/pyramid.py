@@ -1,23 +1,16 @@
 """The levels of an image pyramid. Level n has one pixel for each 2^n x 2^n block of the frame."""
 
 import numpy as np
-from numba import float32, int64, types, uint8
 
 from framefeed.kernels.cpu import simd
-from framefeed.kernels.cpu.flow.planes import (
-    MARGIN,
-    Planes,
-    evens,
-    geometry,
-    odds,
-    plane,
-    repeat_edges,
-    run,
-)
+from framefeed.kernels.cpu.flow.planes import Planes, evens, geometry, odds, repeat_edges, run
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
-from framefeed.kernels.jit import inline, kernel, routine
+from framefeed.kernels.flow_model import PATCH
+from framefeed.kernels.jit import inline, routine
 
 Weights = tuple[float, float, float]
+
+_RIM = PATCH + 1  # the rows that a patch which has left the frame can read
 
 # A run of packed pixels is read as its first and its last _SPAN bytes, so that each pixel finds its
 # 32-bit lane without leaving its half of the register.
@@ -27,28 +20,26 @@ _unpack = simd.shuffler(
 )
 
 
-@kernel(uint8[:, :, :, :], types.UniTuple(float32, 3), int64, Planes)
-def luma(frames: np.ndarray, weights: Weights, level: int, images: np.ndarray) -> None:
-    """Fill level 0 or 1 from frames of one channel or three, with any strides."""
-    count, channels, frame_height, frame_width = frames.shape
+@routine
+def luma(frames: np.ndarray, frame: int, weights: Weights, level: int, image: Planes) -> None:
+    """Fill level 0 or 1 from a frame of one channel or three, with any strides."""
+    _, channels, frame_height, frame_width = frames.shape
     frame_stride, channel_stride, row_stride, pixel_stride = frames.strides
     if channels == 1:
         channel_stride = 0  # Grey is read three times, with weights whose sum is 1.
-    height, width, stride = geometry(images)
-    for item in range(count):
-        image = plane(images, item, 0)
-        for y in range(height):
-            upper = simd.advance(frames, item * frame_stride + (y << level) * row_stride)
-            below = row_stride if level and 2 * y + 1 < frame_height else 0
-            # A full-width row spills into the next one, which is yet to be written.
-            row = simd.advance(image, y * stride)
-            _luma_row(upper, below, frame_width, pixel_stride, channel_stride, weights, row)
-            if level:
-                row[frame_width] = row[frame_width - 1]
-                for x in range(0, width, LANES):
-                    a, b = run(row, 2 * x), run(row, 2 * x + LANES)
-                    simd.store(row, x, (evens(a, b) + odds(a, b)) * 0.5)
-        repeat_edges(image, height, width, stride, MARGIN)
+    height, width, stride = geometry(image)
+    for y in range(height):
+        upper = simd.advance(frames, frame * frame_stride + (y << level) * row_stride)
+        below = row_stride if level and 2 * y + 1 < frame_height else 0
+        # A full-width row spills into the next one, which is yet to be written.
+        row = simd.advance(image.corner, y * stride)
+        _luma_row(upper, below, frame_width, pixel_stride, channel_stride, weights, row)
+        if level:
+            row[frame_width] = row[frame_width - 1]
+            for x in range(0, width, LANES):
+                a, b = run(row, 2 * x), run(row, 2 * x + LANES)
+                simd.store(row, x, (evens(a, b) + odds(a, b)) * 0.5)
+    repeat_edges(image.corner, height, width, stride, _RIM)
 
 
 @routine
@@ -106,23 +97,21 @@ def _packed_pixels(octets: Memory, at: int) -> Vec:
     return simd.reinterpret(_unpack(head, tail), np.int32)
 
 
-@kernel(Planes, Planes)
-def halve(images: np.ndarray, halves: np.ndarray) -> None:
+@routine
+def halve(finer: Planes, half: Planes) -> None:
     """Fill the next level, filtering with (1, 3, 3, 1) / 8 along each axis."""
-    image_stride = geometry(images)[2]
-    height, width, stride = geometry(halves)
-    for item in range(images.shape[0]):
-        image, half = plane(images, item, 0), plane(halves, item, 0)
-        for y in range(height):
-            for x in range(0, width, LANES):
-                at = 2 * y * image_stride + 2 * x
-                a = _filter_down(image, at - 1, image_stride)
-                b = _filter_down(image, at - 1 + LANES, image_stride)
-                c = _filter_down(image, at + 1, image_stride)
-                d = _filter_down(image, at + 1 + LANES, image_stride)
-                total = evens(a, b) + (odds(a, b) + evens(c, d)) * 3 + odds(c, d)
-                simd.store(half, y * stride + x, total * (1 / 64))
-        repeat_edges(half, height, width, stride, MARGIN)
+    image, image_stride = finer.corner, finer.stride
+    height, width, stride = geometry(half)
+    for y in range(height):
+        for x in range(0, width, LANES):
+            at = 2 * y * image_stride + 2 * x
+            a = _filter_down(image, at - 1, image_stride)
+            b = _filter_down(image, at - 1 + LANES, image_stride)
+            c = _filter_down(image, at + 1, image_stride)
+            d = _filter_down(image, at + 1 + LANES, image_stride)
+            total = evens(a, b) + (odds(a, b) + evens(c, d)) * 3 + odds(c, d)
+            simd.store(half.corner, y * stride + x, total * (1 / 64))
+    repeat_edges(half.corner, height, width, stride, _RIM)
 
 
 @inline

@@ -5,7 +5,6 @@ resulting system in red-black order, in which no pixel depends on another of its
 """
 
 import numpy as np
-from numba import float32, int64
 
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.flow.planes import (
@@ -13,7 +12,6 @@ from framefeed.kernels.cpu.flow.planes import (
     Planes,
     clear,
     columns,
-    empty_planes,
     evens,
     geometry,
     mix,
@@ -33,56 +31,37 @@ from framefeed.kernels.flow_model import (
     SLOPE_FLOOR,
     SMOOTHNESS_FLOOR,
 )
-from framefeed.kernels.jit import inline, kernel, routine
-
-Geometry = tuple[int, int, int]
+from framefeed.kernels.jit import inline, routine
 
 # The planes of the workspace. With `pull` the sum of the neighbours' vectors, each weighted by
 # its tie, a pixel's best vector is [[UU, UV], [UV, VV]] @ (pull + [U, V]).
-_MEAN, _CHANGE, _TIE_RIGHT, _TIE_DOWN, _UU, _UV, _VV, _U, _V = _WORKSPACE = range(9)
-
-
-def refine(
-    first: np.ndarray,
-    second: np.ndarray,
-    flow: np.ndarray,
-    passes: int,
-    sweeps: int,
-    smoothness: float,
-) -> np.ndarray:
-    """A better field than `flow`, which `blend` made and whose memory it takes."""
-    work = empty_planes(1, len(_WORKSPACE), *first.shape[2:])
-    _refine(first, second, flow, passes, sweeps, smoothness, work)
-    return flow
-
-
-@kernel(Planes, Planes, Planes, int64, int64, float32, Planes)
-def _refine(
-    first: np.ndarray,
-    second: np.ndarray,
-    flow: np.ndarray,
-    passes: int,
-    sweeps: int,
-    smoothness: float,
-    work: np.ndarray,
-) -> None:
-    shape = geometry(first)
-    for pair in range(first.shape[0]):
-        image, us, vs = plane(first, pair, 0), plane(flow, pair, 0), plane(flow, pair, 1)
-        for _ in range(passes):
-            _warp(image, plane(second, pair, 0), us, vs, shape, work)
-            _tie_neighbours(image, us, vs, smoothness, shape, work)
-            _linearise(us, vs, shape, work)
-            _relax(us, vs, sweeps, shape, work)
+_MEAN, _CHANGE, _TIE_RIGHT, _TIE_DOWN, _UU, _UV, _VV, _U, _V = WORKSPACE = range(9)
 
 
 @routine
-def _warp(
-    first: Memory, second: Memory, us: Memory, vs: Memory, shape: Geometry, work: np.ndarray
+def refine(
+    first: Planes,
+    second: Planes,
+    flow: Planes,
+    passes: int,
+    sweeps: int,
+    smoothness: float,
+    work: Planes,
 ) -> None:
+    """Improve a field that `blend` made."""
+    us, vs = plane(flow, 0), plane(flow, 1)
+    for _ in range(passes):
+        _warp(first.corner, second.corner, us, vs, work)
+        _tie_neighbours(first.corner, us, vs, smoothness, work)
+        _linearise(us, vs, work)
+        _relax(us, vs, sweeps, work)
+
+
+@routine
+def _warp(first: Memory, second: Memory, us: Memory, vs: Memory, work: Planes) -> None:
     """The mean of the first image and the warped second, and the change from one to the other."""
-    height, width, stride = shape
-    means, changes = plane(work, 0, _MEAN), plane(work, 0, _CHANGE)
+    height, width, stride = geometry(work)
+    means, changes = plane(work, _MEAN), plane(work, _CHANGE)
     for y in range(height):
         for x in range(0, width, LANES):
             at = y * stride + x
@@ -104,12 +83,10 @@ def _warp(
 
 
 @routine
-def _tie_neighbours(
-    image: Memory, us: Memory, vs: Memory, smoothness: float, shape: Geometry, work: np.ndarray
-) -> None:
+def _tie_neighbours(image: Memory, us: Memory, vs: Memory, smoothness: float, work: Planes) -> None:
     """How strongly each pixel is tied to the next along each axis. No tie crosses the edge."""
-    height, width, stride = shape
-    right, down = plane(work, 0, _TIE_RIGHT), plane(work, 0, _TIE_DOWN)
+    height, width, stride = geometry(work)
+    right, down = plane(work, _TIE_RIGHT), plane(work, _TIE_DOWN)
     clear(down, -stride, -MARGIN)
     for y in range(height):
         right[y * stride - 1] = 0
@@ -149,11 +126,11 @@ def _curvatures(pixels: Memory, at: int, stride: int) -> tuple[Vec, Vec, Vec]:
 
 
 @routine
-def _linearise(us: Memory, vs: Memory, shape: Geometry, work: np.ndarray) -> None:
+def _linearise(us: Memory, vs: Memory, work: Planes) -> None:
     """Each pixel's 2x2 system, inverted."""
-    height, width, stride = shape
-    means, changes = plane(work, 0, _MEAN), plane(work, 0, _CHANGE)
-    right, down = plane(work, 0, _TIE_RIGHT), plane(work, 0, _TIE_DOWN)
+    height, width, stride = geometry(work)
+    means, changes = plane(work, _MEAN), plane(work, _CHANGE)
+    right, down = plane(work, _TIE_RIGHT), plane(work, _TIE_DOWN)
     for y in range(height):
         for x in range(0, width, LANES):
             at = y * stride + x
@@ -180,22 +157,22 @@ def _linearise(us: Memory, vs: Memory, shape: Geometry, work: np.ndarray) -> Non
             vv = bright * dy * dy + sharp * (dxy * dxy + dyy * dyy) + INERTIA
             push_u = bright * dx * dt + sharp * (dxx * dxt + dxy * dyt)
             push_v = bright * dy * dt + sharp * (dxy * dxt + dyy * dyt)
-            simd.store(plane(work, 0, _U), at, uu * u + uv * v - push_u)
-            simd.store(plane(work, 0, _V), at, uv * u + vv * v - push_v)
+            simd.store(plane(work, _U), at, uu * u + uv * v - push_u)
+            simd.store(plane(work, _V), at, uv * u + vv * v - push_v)
 
             ties = run(right, at) + run(right, at - 1) + run(down, at) + run(down, at - stride)
             uu, vv = uu + ties, vv + ties
             scale = 1 / (uu * vv - uv * uv)
-            simd.store(plane(work, 0, _UU), at, vv * scale)
-            simd.store(plane(work, 0, _UV), at, (0 - uv) * scale)
-            simd.store(plane(work, 0, _VV), at, uu * scale)
+            simd.store(plane(work, _UU), at, vv * scale)
+            simd.store(plane(work, _UV), at, (0 - uv) * scale)
+            simd.store(plane(work, _VV), at, uu * scale)
 
 
 @routine
-def _relax(us: Memory, vs: Memory, sweeps: int, shape: Geometry, work: np.ndarray) -> None:
+def _relax(us: Memory, vs: Memory, sweeps: int, work: Planes) -> None:
     # Each half sweep follows one row behind the last, which gives the result of whole sweeps in
     # turn while the rows are still in the cache.
-    height, width, stride = shape
+    height, width, stride = geometry(work)
     for front in range(height + 2 * sweeps):
         for lag in range(max(0, front - height + 1), min(2 * sweeps, front + 1)):
             _relax_row(us, vs, (front - lag) * stride, width, stride, front & 1, work)
@@ -203,21 +180,21 @@ def _relax(us: Memory, vs: Memory, sweeps: int, shape: Geometry, work: np.ndarra
 
 @inline
 def _relax_row(
-    us: Memory, vs: Memory, row: int, width: int, stride: int, parity: int, work: np.ndarray
+    us: Memory, vs: Memory, row: int, width: int, stride: int, parity: int, work: Planes
 ) -> None:
-    right, down = plane(work, 0, _TIE_RIGHT), plane(work, 0, _TIE_DOWN)
+    right, down = plane(work, _TIE_RIGHT), plane(work, _TIE_DOWN)
     share = simd.cast(simd.iota(LANES) + parity + 1 & 1, np.float32) * OVERRELAXATION
     left_u, left_v = run(us, row - 1), run(vs, row - 1)
     for at in range(row, row + width, LANES):
         to_left, to_right = run(right, at - 1), run(right, at)
         to_above, to_below = run(down, at - stride), run(down, at)
-        pull_u = run(plane(work, 0, _U), at) + to_left * left_u + to_right * run(us, at + 1)
-        pull_v = run(plane(work, 0, _V), at) + to_left * left_v + to_right * run(vs, at + 1)
+        pull_u = run(plane(work, _U), at) + to_left * left_u + to_right * run(us, at + 1)
+        pull_v = run(plane(work, _V), at) + to_left * left_v + to_right * run(vs, at + 1)
         pull_u += to_above * run(us, at - stride) + to_below * run(us, at + stride)
         pull_v += to_above * run(vs, at - stride) + to_below * run(vs, at + stride)
-        uv = run(plane(work, 0, _UV), at)
-        best_u = run(plane(work, 0, _UU), at) * pull_u + uv * pull_v
-        best_v = run(plane(work, 0, _VV), at) * pull_v + uv * pull_u
+        uv = run(plane(work, _UV), at)
+        best_u = run(plane(work, _UU), at) * pull_u + uv * pull_v
+        best_v = run(plane(work, _VV), at) * pull_v + uv * pull_u
         # Loaded before the stores that they straddle, which would stall them.
         left_u, left_v = run(us, at + LANES - 1), run(vs, at + LANES - 1)
         simd.store(us, at, mix(run(us, at), best_u, share))

@@ -23,11 +23,6 @@ def sample(field: torch.Tensor, step: float, gain: float, target: torch.Tensor) 
     )
 
 
-def enlarge(flow: torch.Tensor, levels: int, gain: float, target: torch.Tensor) -> None:
-    """As `sample`, to a grid this many levels finer."""
-    sample(flow, 0.5**levels, gain, target)
-
-
 @kernel
 def _sample(
     field,
