@@ -78,7 +78,7 @@ def sparse(bench: Bench) -> Iterator[Case]:
 def clip_formats(bench: Bench) -> Iterator[Case]:
     """Shorter clips, and only from the first seconds, since 4K takes long."""
     for name, files in FORMATS.items():
-        workload = clips.Workload(bench, files, ff.RandomClip(16, step=2), train=True, end=1.5)
+        workload = clips.Workload(bench, files, ff.RandomClip(12, step=2), train=True, end=1.5)
         # OpenCV takes seconds to tone-map each clip.
         yield workload.case(name, ["decord"] + ["OpenCV"] * ("HDR" in name), target=1)
 

@@ -64,7 +64,7 @@ class Cursor:
         return all(f in under_way or self._packet_of[f] >= next_packet for f in run.frames)
 
     def decode(self, run: Run, is_wanted: Callable[[int], bool], stay: bool) -> Iterator[Decoded]:
-        """Yield the run's frames in order, and whichever others come out among them.
+        """Yield the run's frames in order, and the other wanted ones that come out among them.
 
         The last frames come out only if the decoder is drained, which loses its place, or fed more
         packets. `stay` chooses the second.
@@ -74,10 +74,11 @@ class Cursor:
         end = len(self._frame_of) if stay else run.last + 1
         goal = self._horizon[run.last]
         while self._packets.number < end:
-            yield from self._feed(is_wanted)
+            if pictures := self._feed(is_wanted):
+                yield from self._receive(pictures, is_wanted)
             if stay and self._newest >= max(goal, run.frames[-1]):
                 return
-        yield from self._drain()
+        yield from self._drain(is_wanted)
 
     def close(self) -> None:
         self._unconfirmed.clear()
@@ -86,6 +87,7 @@ class Cursor:
     def _open(self) -> None:
         self._container = Container(self._file, self._index.stream, self._hwaccel)
         self._packets = Packets(self._container, self._index)
+        self._is_skipping = False
         # Extra depth holds each frame back until its thread has finished marking any damage.
         depth = MAX_REORDER_DEPTH if self._index.decoded else self._index.reorder_depth
         try:
@@ -116,39 +118,41 @@ class Cursor:
         with suppress(av.FFmpegError):
             self._decoder.decode(self._packets.read())
 
-    def _feed(self, is_wanted: Callable[[int], bool]) -> Iterator[Decoded]:
+    def _feed(self, is_wanted: Callable[[int], bool]) -> list[av.VideoFrame]:
         number = self._packets.number
         packet = self._packets.read()
         packet.pts = number  # it comes back on the packet's frame
         frame = self._frame_of[number]
         is_reachable = frame >= self._first
         skip = self._skips and number != self._start and not (is_reachable and is_wanted(frame))
-        if self._skips:
+        if skip != self._is_skipping:
             self._decoder.skip_frame = "NONREF" if skip else "DEFAULT"
+            self._is_skipping = skip
         if is_reachable and not skip:
             self._awaited.add(frame)
         try:
-            pictures = self._decoder.decode(packet)
+            return self._decoder.decode(packet)
         except av.FFmpegError as error:
             # What needs an earlier keyframe may fail. What an edit list hides may be needed.
             if is_reachable or (frame == HIDDEN and not self._index.decoded) or self.threads > 1:
                 raise self._refusal(number, error) from error
-            return
-        yield from self._receive(pictures)
+            return []
 
-    def _drain(self) -> Iterator[Decoded]:
+    def _drain(self, is_wanted: Callable[[int], bool]) -> Iterator[Decoded]:
         try:
             pictures = self._decoder.decode(None)
         except av.FFmpegError as error:
             raise self._refusal(self._packets.number - 1, error) from error
-        yield from self._receive(pictures)
+        yield from self._receive(pictures, is_wanted)
         if self._awaited:
             raise self._loss()
         self._start = None
         while self._unconfirmed:
             yield self._unconfirmed.popleft()
 
-    def _receive(self, pictures: list[av.VideoFrame]) -> Iterator[Decoded]:
+    def _receive(
+        self, pictures: list[av.VideoFrame], is_wanted: Callable[[int], bool]
+    ) -> Iterator[Decoded]:
         """Check each frame, and release it once all that were decoded before it have passed.
 
         A frame can come out before the damaged one that it was predicted from.
@@ -168,7 +172,8 @@ class Cursor:
                 raise self._loss()
             self._newest = frame
             waiting = self._unconfirmed
-            waiting.append((frame, picture))
+            if is_wanted(frame):
+                waiting.append((frame, picture))
             while waiting and self._horizon[self._packet_of[waiting[0][0]]] <= frame:
                 yield waiting.popleft()
 

@@ -49,7 +49,7 @@ class Reader:
                 self._keep(frame, picture)
 
         def is_wanted(frame: int) -> bool:
-            return frame in missing or (later is not None and later[frame])
+            return frame in missing or (later is not None and bool(later[frame]))
 
         kept, self._kept = self._kept, {}
         for frame in list(kept):
