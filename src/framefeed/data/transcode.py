@@ -148,9 +148,10 @@ class _Writer:
         matrix = _MATRICES[_matrix_of(frame)] if "y" in encoding.components else "gbr"
         steps = {
             "setparams": f"colorspace={matrix}:range={'pc' if encoding.full_range else 'tv'}"
-            f":chroma_location={siting}:color_primaries=unknown:color_trc=unknown",
+            ":color_primaries=unknown:color_trc=unknown",
             "scale": f"{encoder.width}:{encoder.height}:flags=bicubic+accurate_rnd"
-            f":out_color_matrix={_MATRICES[encoder.colorspace]}:out_chroma_loc=left"
+            f":out_color_matrix={_MATRICES[encoder.colorspace]}"
+            f":in_chroma_loc={siting}:out_chroma_loc=left"
             f":out_range={'pc' if encoder.color_range == _FULL_RANGE else 'tv'}",
             "format": encoder.pix_fmt,
         }
@@ -160,6 +161,9 @@ class _Writer:
             width=frame.width, height=frame.height, format=frame.format, time_base=self._time_base
         )
         filters = [graph.add(name, options) for name, options in steps.items()]
+        if siting != "left":  # FFmpeg 8.0 moves no chroma unless the format or size changes
+            upsample = graph.add("scale", f"in_chroma_loc={siting}:flags=bicubic+accurate_rnd")
+            filters[1:1] = upsample, graph.add("format", "yuv444p10le")
         graph.link_nodes(start, *filters, graph.add("buffersink")).configure()
         return graph
 
