@@ -8,7 +8,7 @@ _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 720, 130, 60, 40, 30
 _PITCH, _BAR = 28, 18
 _MOST_TICKS = 8
 _STYLE = (
-    "text{font:13px system-ui,sans-serif;fill:#7d8590;dominant-baseline:middle}"
+    "text{font:13px system-ui,sans-serif;fill:#7d8590}"
     "line{stroke:#7d8590;stroke-opacity:.35}rect{fill:#2f81f7}"
     ".strong{font-weight:600}.peer{stroke-opacity:1}"
 )
@@ -42,6 +42,6 @@ def svg(ratios: Mapping[str, float]) -> str:
 
 
 def _text(x: float, y: float, words: str, anchor: str, style: str = "") -> str:
-    return (
-        f'<text x="{x:g}" y="{y:g}" text-anchor="{anchor}" class="{style}">{escape(words)}</text>'
-    )
+    """Words whose middle, rather than baseline, is at `y`."""
+    place = f'x="{x:g}" y="{y + 4.5:g}" text-anchor="{anchor}"'
+    return f'<text {place} class="{style}">{escape(words)}</text>'
