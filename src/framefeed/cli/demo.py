@@ -55,7 +55,9 @@ def generate_videos(folder: Path) -> None:
             path = folder / name / f"{number}.mp4"
             if not path.exists():
                 with atomic.writing(path) as file:
-                    write_movie(file, _scene(motion, np.random.default_rng([label, number])), _FPS)
+                    write_movie(
+                        file.name, _scene(motion, np.random.default_rng([label, number])), _FPS
+                    )
 
 
 def _scene(motion: tuple[int, int], rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -63,7 +63,9 @@ class FlowWriter:
             if self.format == "npy":
                 write_npy(file, fields, count)
             else:
-                write_movie(file, map(self._paint, fields), self.sampler.fps or video.index.fps)
+                write_movie(
+                    file.name, map(self._paint, fields), self.sampler.fps or video.index.fps
+                )
             record(frames)
 
     def _fields(self, images: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
