@@ -1,6 +1,7 @@
 """Each dialect's usual recipes, against the system that it stands in for.
 
-Both sides draw for themselves, so random recipes are checked by their shape and brightness.
+Both sides draw for themselves, so only fixed recipes have their pixels checked here. The
+distributions of the others are compared by `make parity`.
 """
 
 import multiprocessing
@@ -51,7 +52,7 @@ def pytorchvideo(bench: Bench) -> Iterator[Case]:
             return partial(_seeded, run)
 
         ours, theirs = run_of(dialect), {"pytorchvideo": run_of(real)}
-        return Case(name, len(items), "clip", ours, theirs, _like(ours, error, spread=1.5))
+        return Case(name, len(items), "clip", ours, theirs, _like(ours, error))
 
     with ff.Video(bench.media / "videos" / _KINETICS[0], output="torch", layout="thwc") as video:
         frames = video[:32].permute(3, 0, 1, 2)  # as pytorchvideo's decoders give
@@ -110,7 +111,7 @@ def paddleclas_recipes(bench: Bench) -> Iterator[Case]:
             else:
                 ours = partial(_in_batches, transform, items, bench.threads)
             theirs = {"DALI": peers.run(getattr(peers, name), items, photos.BATCH, bench.threads)}
-            check = _like(ours, 0.03 if name == "evaluation" else None, spread=0.25)
+            check = _like(ours, 0.03 if name == "evaluation" else None)
             yield Case(f"{name}, {kind}", len(items), "photo", ours, theirs, check, floor)
 
 
@@ -136,7 +137,7 @@ def matx_recipes(bench: Bench) -> Iterator[Case]:
         for name, recipe in {"Resize": _resize, "RandomResizedCrop": _random_crop}.items():
             ours = partial(run, recipe(matx))
             theirs = {"matxscript": partial(_in_process, process, matxscript.run, recipe, repeats)}
-            check = _like(ours, 0.3 if recipe is _resize else None, spread=128)
+            check = _like(ours, 0.3 if recipe is _resize else None)
             yield Case(name, len(images) * repeats, "photo", ours, theirs, check)
 
 
@@ -167,15 +168,14 @@ def _decoded(paths: list[Any]) -> list[np.ndarray]:
     return [np.array(Image.open(path).convert("RGB")) for path in paths]
 
 
-def _like(ours: Run, error: float | None, spread: float) -> Callable[[str, Any], float | None]:
-    """A check against our result: of the pixels to within `error`, or else of their mean."""
+def _like(ours: Run, error: float | None) -> Callable[[str, Any], float | None]:
+    """A check against our result: of its shape and type, and of its pixels to within `error`."""
 
-    def check(_: str, result: Any) -> float | None:
-        expected = ours()
+    def check(_: str, result: Any) -> None:
+        actual, expected = np.asarray(result), np.asarray(ours())
+        assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), actual.shape
+        assert np.isfinite(actual).all()
         if error is not None:
-            mean_error(result, expected, error)
-        assert result.shape == expected.shape, f"shape {result.shape}, not {expected.shape}"
-        mean_error(result.mean(), expected.mean(), spread)
-        return None
+            mean_error(actual, expected, error)
 
     return check
