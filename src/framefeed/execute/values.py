@@ -9,6 +9,7 @@ from framefeed import arrays
 from framefeed.arrays import Array
 from framefeed.execute.devices import Gpu, new_backend
 from framefeed.execute.graph import Graph
+from framefeed.execute.stages import evaluate_at_once
 from framefeed.plan.gpu import GpuBackend
 from framefeed.plan.job import Backend
 from framefeed.plan.nodes import Deferred, Stage, Step, Stored
@@ -28,7 +29,10 @@ def evaluate(value: Any, slot: Slot | None = None, backend: Backend | None = Non
     """
     if isinstance(backend, GpuBackend):
         return _GpuEvaluation(backend).of(value, slot, ())
-    return _Evaluation(backend or new_backend()).of(value, slot, ())
+    backend = backend or new_backend()
+    if type(value) is Plan and not slot and (done := evaluate_at_once(backend, value)) is not None:
+        return done
+    return _Evaluation(backend).of(value, slot, ())
 
 
 def evaluate_each(
