@@ -159,8 +159,11 @@ def _on_one_thread(function: Callable[[Any], Any], item: Any) -> Any:
 
 
 def _seeded(run: Run) -> Any:
-    """Both sides then read the same spans of the videos."""
+    """Both sides then read the same spans, and the untimed run meets every change that is drawn."""
+    import torch
+
     random.seed(0)
+    torch.manual_seed(0)
     return run()
 
 
