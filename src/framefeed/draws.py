@@ -90,5 +90,7 @@ def resolve_seed(seed: int | None, output: str = "numpy") -> int:
     if torch and torch.initial_seed() < 1 << 32:
         numpy_is_seeded = np.random.mtrand.get_bit_generator().seed_seq is None
         if output == "torch" or not numpy_is_seeded:
-            return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+            drawn = np.empty(1, np.int64)  # Making and reading a tensor would take twice as long.
+            torch.from_numpy(drawn).random_()
+            return int(drawn[0])
     return int(np.random.random_sample() * 2.0**53)

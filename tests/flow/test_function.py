@@ -47,6 +47,8 @@ def test_grey_may_have_three_equal_channels_one_or_none():
     expected = ff.optical_flow(grey[..., None].repeat(3, -1))
     assert error(ff.optical_flow(grey[..., None]), expected) < 1e-3
     assert error(ff.optical_flow(grey, color="gray"), expected) < 1e-3
+    by_time = ff.optical_flow(grey.transpose(1, 2, 0), color="gray", layout="hwt")
+    assert error(by_time.transpose(2, 0, 1, 3), expected) < 1e-3
 
 
 @pytest.mark.parametrize("size", [(101, 135), (40, 33), (9, 7)])
@@ -94,6 +96,15 @@ def test_wrong_frames_are_told_the_shape_expected(frames):
         ff.optical_flow(frames)
 
 
+@pytest.mark.parametrize(
+    ("frames", "advice"),
+    [(list(FRAMES), "stack them"), (FRAMES[..., 0], 'color="gray"'), (FRAMES[None], "a list")],
+)
+def test_common_slips_are_told_their_remedy(frames, advice):
+    with pytest.raises(ValueError, match=advice):
+        ff.optical_flow(frames)
+
+
 def test_errors_follow_the_layout_and_name_the_clip():
     with pytest.raises(ValueError, match=re.escape("(3 or 1, T, H, W)")):
         ff.optical_flow(torch.from_numpy(FRAMES))
@@ -135,6 +146,7 @@ def test_a_list_of_clips_takes_a_hint_or_none_for_each():
     [
         {"preset": 0.5},
         {"grid": 8},
+        {"grid": [4, 4]},
         {"hint_grid": 3},
         {"direction": "both"},
         {"color": "yuv"},

@@ -22,9 +22,6 @@ from framefeed.flow.presets import PresetName
 from framefeed.kernels.flow_model import Field, level_size
 from framefeed.threads import parallel_map
 
-# Checking the arguments would take as long as solving a small pair.
-_checked_operation = lru_cache(DenseFlow)
-
 
 def optical_flow(
     frames: Array | list[Array],
@@ -63,7 +60,7 @@ def optical_flow(
         down: (T - 1, ceil(H / grid), ceil(W / grid), 2), or for torch (2, T - 1, ...). It is of
         the library and on the device of `frames`. A list of clips gives a list, in their order.
     """
-    operation = _checked_operation(preset, grid, direction, temporal_hints, color)
+    operation = DenseFlow(preset, grid, direction, temporal_hints, color)
     hint_grid = grid if hint_grid is None else hint_grid
     check_choice(hint_grid, "hint_grid", HINT_GRID_LEVELS)
     if not isinstance(frames, list | tuple):
@@ -76,7 +73,9 @@ def optical_flow(
         try:
             tasks.append(_prepare(operation, clip, clip_hints, hint_grid, layout))
         except (TypeError, ValueError) as error:
-            raise type(error)(f"clip {number} of the list: {error}") from None
+            is_frame = getattr(clip, "ndim", 4) < 4
+            advice = ". A list holds clips: to make one of frames, stack them" * is_frame
+            raise type(error)(f"clip {number} of the list: {error}{advice}") from None
     _run(operation, tasks, threads)
     return [arrays.export(task.flow, Dtype.FLOAT32, task.library) for task in tasks]
 
@@ -147,8 +146,10 @@ def _arrange(
     operation: DenseFlow, shape: tuple[int, ...], dtype: Any, library: Output, layout: str | None
 ) -> tuple[str, str, tuple[int, ...]]:
     """The layout of such frames, if they are valid, and the layout and shape of their flow."""
-    flow_layout = arrays.resolve_layout(layout, library, clip=True)
     without_channels = operation.color == "gray" and len(shape) == 3
+    if without_channels and layout and sorted(layout) == sorted("thw"):
+        layout = "c" + layout if library == "torch" else layout + "c"
+    flow_layout = arrays.resolve_layout(layout, library, clip=True)
     frame_layout = flow_layout.replace("c", "") if without_channels else flow_layout
     operation.check_frames(tuple(shape), _dtype_name(dtype), frame_layout)
     flow_shape = _flow_shape(shape, frame_layout, GRID_LEVELS[operation.grid], flow_layout)

@@ -52,8 +52,12 @@ class DenseFlow(Operation):
         """Refuse all but a clip of two or more uint8 frames, whose axes should be `layout`."""
         channels = (1,) if self.color == "gray" else (3, 1)
         sizes = {"c": 1, **dict(zip(layout, shape, strict=False))}
-        if len(shape) != len(layout) or sizes["c"] not in channels:
-            fault = "to order the axes differently, pass layout="
+        if len(shape) == 3 and len(layout) == 4:
+            fault = 'that is one frame, unless it is a grey clip and you pass color="gray"'
+        elif len(shape) != len(layout):
+            fault = "expected one clip, or a list of them"
+        elif sizes["c"] not in channels:
+            fault = "check the channels, or to order the axes differently, pass layout="
         elif sizes.get("t", 1) < 2:
             fault = "flow lies between one frame and the next"
         elif 0 in shape:
