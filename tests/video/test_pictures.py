@@ -10,7 +10,7 @@ from av.stream import Disposition
 import framefeed as ff
 import framefeed.transforms as T
 from framefeed.execute import evaluate
-from framefeed.kernels.cpu import plain_video
+from framefeed.kernels.cpu.shortcuts import plain_video
 from framefeed.picture import Encoding
 from framefeed.plan.plan import Plan
 from tests import reference

@@ -9,9 +9,9 @@ import numpy as np
 from framefeed import memory
 from framefeed.dtypes import Dtype
 from framefeed.kernels.color_program import assemble
-from framefeed.kernels.cpu import plain_video
 from framefeed.kernels.cpu.fused import run_job
-from framefeed.kernels.cpu.operations import direct, run_operation
+from framefeed.kernels.cpu.operations import run_operation
+from framefeed.kernels.cpu.shortcuts import direct, plain_video
 from framefeed.picture import Need, Sink, Source
 from framefeed.plan.job import Job
 from framefeed.plan.nodes import Operation, Stage

@@ -9,8 +9,8 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from framefeed.kernels.cpu.operations import bilinear, runs
 from framefeed.kernels.cpu.operations.planes import in_bands
+from framefeed.kernels.cpu.shortcuts import bilinear, runs
 from framefeed.plan.color import Affine, Clamp, ColorStep, Floor, simplify
 from framefeed.plan.nodes import Padding, Stage
 from framefeed.plan.operations import ROUND_DOWN
