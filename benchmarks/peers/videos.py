@@ -59,6 +59,8 @@ def with_spdl(clip: Clip) -> Read:
         if clip.frames[-1] - clip.frames[0] >= len(clip.frames):  # drop frames before scaling
             wanted = "+".join(f"lt(abs(t-{time}),1e-3)" for time in clip.times)
             filters = f"select='{wanted}',{filters}"
+        # It stops reading about 0.3 s past the end, which loses B-frames where eight take longer.
+        end += max(8 * (end - start) / (clip.frames[-1] - clip.frames[0]) - 0.3, 0)
         packets = spdl.io.demux_video(clip.path, timestamp=(max(start, 0), end))
         decoded = spdl.io.decode_packets(packets, filter_desc=filters)
     pixels = spdl.io.to_torch(spdl.io.convert_frames(decoded)).permute(0, 3, 1, 2)
