@@ -258,12 +258,20 @@ class TestItems:
             (["a.mp4", {"image": "b.jpg"}], "item 1 of the list: expected a path"),
             ([{"video": "a.mp4", "label": 1}, "b.mp4"], "item 1 of the list: there is no label"),
             ([{"video": "a.mp4", "start": 2, "end": 1}], "item 0 of the list: end"),
+            ([("a.mp4", 1), ("b.mp4", math.nan)], "item 1 of the list: there is no label"),
+            ([("a.mp4", "cat"), ("b.mp4", math.nan)], "item 1 of the list: there is no label"),
             ([], "holds no videos"),
         ],
     )
     def test_a_bad_item_is_named(self, items, message):
         with pytest.raises(ValueError, match=message):
             rows_of(items)
+
+    def test_a_data_frame_is_not_taken_for_the_names_of_its_columns(self):
+        frame = pytest.importorskip("pandas").DataFrame({"path": ["/a.mp4"], "label": [3]})
+        with pytest.raises(TypeError, match="to_dict"):
+            rows_of(frame)
+        assert rows_of(frame.to_dict("records")) == [("/a.mp4", {"label": 3})]
 
 
 class Explosive:
@@ -319,6 +327,30 @@ class TestShards:
         shard.write_bytes(shard.read_bytes().replace(b"b.jpg", b"x.jpg"))
         with pytest.raises(MediaError, match=r"a\.tar: .*damaged.*checksum"):
             read_listing(shard, "image")
+
+    @given(st.permutations([f"{key}.{kind}" for key in "012" for kind in ("jpg", "cls", "txt")]))
+    def test_members_may_come_in_any_order(self, tmp_path_factory, names):
+        members = {name: name[0].encode() for name in names}
+        shard = write_tar(tmp_path_factory.getbasetemp() / "unsorted.tar", members)
+        assert dict(rows_of(shard, "image")) == {
+            f"{shard}/{key}.jpg": {"label": key, "txt": str(key)} for key in range(3)
+        }
+
+    def test_a_name_that_comes_again_is_another_sample(self, tmp_path):
+        shard = write_tar(tmp_path / "a.tar", {"a.jpg": b"", "a.cls": b"1"})
+        with tarfile.open(shard, "a") as archive:
+            for name in ("a.jpg", "a.cls"):
+                info = tarfile.TarInfo(name)
+                info.size = 1
+                archive.addfile(info, io.BytesIO(b"2"))
+        assert [values for _, values in rows_of(shard, "image")] == [{"label": 1}, {"label": 2}]
+
+    def test_a_stray_image_does_not_stand_for_a_folder_of_shards(self, shards):
+        touch(shards, "preview.png")
+        with pytest.raises(ValueError, match=r"mostly tar shards, but also preview\.png"):
+            read_listing(shards, "image")
+        touch(shards, "a.jpg", "b.jpg")
+        assert len(read_listing(shards, "image")) == 3
 
     def test_a_list_of_shards(self, shards):
         assert rows_of(sorted(shards.iterdir()), "image") == rows_of(shards, "image")

@@ -85,12 +85,12 @@ def number_labels(
     """Labels as numbers, and the names of the classes if they have any."""
     if isinstance(labels, Texts):
         return _number_texts(labels, classes, place)
+    if (row := _first_missing(labels)) is not None:
+        raise ValueError(f"{place(row)}: there is no label, though other rows have one")
     if isinstance(labels, list):
         if all(isinstance(label, str) for label in labels):
             return _number_texts(Texts(labels), classes, place)
         for row, label in enumerate(labels):
-            if label is None:
-                raise ValueError(f"{place(row)}: there is no label, though other rows have one")
             if isinstance(label, str):
                 raise ValueError(f"{place(row)}: the label {label!r} is text, unlike others")
     if classes is None:
@@ -98,6 +98,16 @@ def number_labels(
     if all(isinstance(label, numbers.Integral) for label in labels):
         return _number_texts(Texts(map(str, labels)), classes, place)
     return labels, list(classes)
+
+
+def _first_missing(labels: np.ndarray | list[Any]) -> int | None:
+    """The first row whose label is None, or NaN as pandas writes it."""
+    if isinstance(labels, np.ndarray):
+        return next(iter(np.flatnonzero(np.isnan(labels))), None)
+    for row, label in enumerate(labels):
+        if label is None or (isinstance(label, float) and math.isnan(label)):
+            return row
+    return None
 
 
 def _number_texts(

@@ -6,10 +6,9 @@ import json
 import re
 from array import array
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, chain, groupby
-from operator import attrgetter
+from itertools import accumulate, chain
 from typing import IO, Any, NamedTuple
 
 from framefeed.data.columns import Column, Texts
@@ -91,8 +90,8 @@ class _Shard:
         labels, names = [], []
         with self.file.open() as reader:
             members = _read_members(io.BufferedReader(reader), reader.size, location)
-            for _, group in groupby(members, attrgetter("key")):
-                label, sample = _arrange(list(group), kind)
+            for group in _by_sample(members):
+                label, sample = _arrange(group, kind)
                 for key, extension, start, size, _ in sample:
                     names.append(f"{key}.{extension}")
                     self._starts.append(start)
@@ -148,7 +147,20 @@ def _read_members(stream: IO[bytes], shard_size: int, location: str) -> Iterator
         yield _Member(key, extension, start, min(size, shard_size), label)
 
 
-def _arrange(members: list[_Member], kind: Kind) -> tuple[str, list[_Member]]:
+def _by_sample(members: Iterable[_Member]) -> list[Iterable[_Member]]:
+    """`tar` stores files in any order. A name that comes again starts another sample."""
+    samples: list[Iterable[_Member]] = []
+    latest: dict[str, dict[str, _Member]] = {}
+    for member in members:
+        sample = latest.get(member.key)
+        if sample is None or member.extension in sample:
+            sample = latest[member.key] = {}
+            samples.append(sample.values())
+        sample[member.extension] = member
+    return samples
+
+
+def _arrange(members: Iterable[_Member], kind: Kind) -> tuple[str, list[_Member]]:
     """A sample's label, and its other members, media first. Without media there are none."""
     label, media, others = "", [], []
     for member in members:

@@ -41,6 +41,8 @@ def read_listing(
     if isinstance(source, (str, os.PathLike)):
         name = os.fspath(source)
         listing = _read_location(absolute(source), kind, base, classes)
+    elif hasattr(source, "columns"):  # Iterating over a DataFrame gives the names of its columns.
+        raise TypeError("source must hold rows: for a DataFrame, pass frame.to_dict('records')")
     elif isinstance(source, Iterable) and not isinstance(source, (Mapping, bytes, set)):
         name = "the list"
         listing = _read_items(list(source), kind, base or os.getcwd(), classes)
@@ -74,7 +76,13 @@ def _read_folder(folder: str, kind: Kind, classes: Sequence[Any] | None) -> List
     shards = [join(folder, name) for name in files if is_shard(name)]
     if shards and len(shards) == len(files):
         return read_shards(shards, kind, classes)
-    if shards:
+    if 2 * len(shards) > len(files):
+        loose = next(name for name in files if not is_shard(name))
+        raise ValueError(
+            f"{folder} holds mostly tar shards, but also {loose}; name the shards with a pattern "
+            "such as '*.tar', or list the files that you want"
+        )
+    if shards:  # such as the archives that the files came in
         files = [name for name in files if not is_shard(name)]
     paths = Paths(folder, Texts(files))
     if not any("/" in name for name in files):
