@@ -91,6 +91,13 @@ class TestBatches:
         assert one == many
         assert one[0] != one[1]
 
+    @pytest.mark.parametrize(("output", "kind"), [("torch", torch.Tensor), ("numpy", np.ndarray)])
+    def test_a_subset_gives_labels_in_the_library_of_its_pixels(self, photos, output, kind):
+        subset = torch.utils.data.Subset(ff.ImageDataset(photos, AUGMENT, output=output), [0, 22])
+        (batch,) = ff.Loader(subset, 2)
+        assert type(batch["image"]) is type(batch["label"]) is kind
+        assert batch["label"].tolist() == [0, 1]
+
     def test_any_sequence_is_collated(self):
         pairs = [(torch.full((2,), n), n / 2, f"#{n}") for n in range(3)]
         ((tensors, numbers, names),) = ff.Loader(pairs, 3)

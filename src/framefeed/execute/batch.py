@@ -1,7 +1,7 @@
 """Collating samples whose pixels were written straight into the batch."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -51,12 +51,13 @@ class Batch:
     def stack(self, samples: Sequence[Any], output: Output | None = None) -> Any:
         """One value in the samples' own structure, with a first axis for the samples.
 
-        Numbers become arrays, which are tensors if `output`, or else the pixels, say "torch".
+        Numbers become arrays, which are tensors if `output`, or else the samples, say "torch".
         Text, and arrays other than pixels that differ in shape, become lists. A GPU's back end
         must have been flushed.
         """
-        outputs = [buffer.output for buffer in self._buffers.values()]
-        return _stack(samples, output or (outputs[0] if outputs else "numpy"), ())
+        if output is None:
+            output = "torch" if "torch" in _libraries_in(samples[0]) else "numpy"
+        return _stack(samples, output, ())
 
     def _offer(self, position: int, path: Path, plan: Plan) -> tuple[Array, _InBatch] | None:
         shape = plan.shape
@@ -105,13 +106,18 @@ def _are_parallel(values: Sequence[Any]) -> bool:
     first = values[0]
     if not all(isinstance(value, list | tuple) and len(value) == len(first) for value in values):
         return False
-    return isinstance(first, tuple) or any(map(_holds_arrays, first))
+    return isinstance(first, tuple) or any(_libraries_in(first))
 
 
-def _holds_arrays(value: Any) -> bool:
-    if isinstance(value, list | tuple | dict):
-        return any(map(_holds_arrays, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, _InBatch) or arrays.library_of(value) is not None
+def _libraries_in(value: Any) -> Iterator[Output]:
+    """The library of each array in a sample."""
+    if isinstance(value, _InBatch):
+        yield value.buffer.output
+    elif isinstance(value, list | tuple | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _libraries_in(item)
+    elif library := arrays.library_of(value):
+        yield library
 
 
 def _stack_arrays(values: Sequence[Array], path: Path) -> Array:
