@@ -106,6 +106,14 @@ def test_hue_is_given_in_turns():
     assert_close(half_turn(reddish), 2 * grey - reddish, 1, 1.5)
 
 
+def test_a_random_interpolation_is_bilinear_or_bicubic():
+    def results(name):
+        steps = from_config([{"ResizeImage": {"size": 16, "interpolation": name}}])
+        return {image.tobytes() for image in steps([IMAGE] * 12, seed=0)}
+
+    assert results("random") == results("bilinear") | results("bicubic")
+
+
 def test_erasing_takes_fractions_and_a_colour():
     options = {"EPSILON": 1, "sl": "1.0/4.0", "sh": "1.0/4.0", "r1": 1, "mean": [1, 2, 3]}
     result = from_config([{"RandomErasing": options}])(np.zeros((20, 20, 3), np.float32))
@@ -137,7 +145,7 @@ def test_nothing_in_a_file_is_run(config, tmp_path):
     [
         ("", "no list of operators"),
         (CONFIG, "one of Infer, Train, Eval.Query"),
-        ("- ToCHWImage:\n- AutoAugment:", "operator 2.*AutoAugment"),
+        ("- ToCHWImage:\n- GridMask:", "operator 2.*GridMask"),
         ("- CropImage:\n  size: 3", "indentation"),
         ("- CropImage: {sise: 3}", "'sise' is not among its options"),
         ("- CropImage: {size: [[3]]}", "flat list"),

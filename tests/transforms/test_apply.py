@@ -109,3 +109,15 @@ def test_a_tensor_that_requires_grad_is_refused():
 def test_what_cannot_be_pixels_is_refused(pixels, message):
     with pytest.raises(ValueError, match=message):
         TRAIN(pixels)
+
+
+@pytest.mark.parametrize("image", [np.zeros((9, 8, 3), np.uint8), torch.zeros(3, 9, 8)])
+def test_one_image_is_not_taken_for_a_list_of_its_rows_or_planes(image):
+    with pytest.raises(ValueError, match="one image"):
+        ff.apply(T.Resize(4), image)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int32", "float32"])
+def test_a_deep_pillow_image_is_not_clipped(dtype):
+    with pytest.raises(ValueError, match="mode"):
+        T.CenterCrop(2)(Image.fromarray(np.full((4, 4), 300, dtype)))

@@ -201,3 +201,14 @@ def test_a_mix_takes_a_loaders_batch_and_smooths_its_labels():
 def test_a_mix_says_what_is_wrong_with_a_batch(given, message):
     with pytest.raises(ValueError, match=message):
         T.MixUp(num_classes=4)(given)
+
+
+@pytest.mark.parametrize("step", [T.RandomHorizontalFlip(), T.RandomApply([T.RandomInvert()])])
+def test_a_step_on_pixels_cannot_reach_a_batchs_labels(step):
+    with pytest.raises(ValueError, match=r"Random(HorizontalFlip|Invert) works on one sample"):
+        T.Compose([T.RandomApply([T.MixUp(num_classes=2)]), step])
+
+
+def test_a_column_of_class_numbers_is_not_taken_for_probabilities():
+    with pytest.raises(ValueError, match=r"shape \(3, 1\)"):
+        T.MixUp()(np.stack([IMAGE] * 3), np.arange(3)[:, None])

@@ -13,7 +13,7 @@ from framefeed.execute.devices import resolve_device
 from framefeed.plan.axis import Filter
 from framefeed.plan.plan import Plan
 from framefeed.readers.apply import apply
-from framefeed.transforms import arguments
+from framefeed.transforms import arguments, structure
 from framefeed.transforms.base import AnyTransform, Transform
 
 __all__ = [
@@ -223,7 +223,8 @@ class Compose(Transform):
 
     def __init__(self, device_id: int, transforms: Iterable[AnyTransform]) -> None:
         self.device_id = arguments.whole_number(device_id, "device_id", least=_CPU)
-        self.transforms = list(transforms)
+        self._chain = structure.Compose(transforms)
+        self.transforms = self._chain.transforms
         runs = [(device, list(steps)) for device, steps in groupby(self.transforms, self._device)]
         self._runs = [
             _bind(steps, device, least_sync=SYNC if number == len(runs) else ASYNC)
@@ -237,7 +238,7 @@ class Compose(Transform):
         return list(imgs)
 
     def extend(self, plan: Any, draws: Draws) -> Any:
-        return transforms.Compose(self.transforms).extend(plan, draws)
+        return self._chain.extend(plan, draws)
 
     def _device(self, step: AnyTransform) -> int:
         own = step.device_id() if isinstance(step, _Operator) else _INHERIT

@@ -17,6 +17,7 @@ from framefeed.plan.plan import Plan
 _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
 _FROM_YIQ = np.linalg.inv(_TO_YIQ)
 _THREE_ONES = np.ones(3, np.float32)
+_STEEP = 2.0**16
 
 # The tail of a Gaussian beyond so many sigmas is lost in the rounding of uint8, and of float32.
 _REACH_IN_BYTES, _REACH_IN_FLOATS = 4.2, 5.7
@@ -111,6 +112,15 @@ def solarize(plan: Plan, threshold: float) -> Plan:
     if plan.dtype is Dtype.UINT8:  # Inside a fused stage, levels are not yet rounded.
         threshold = math.ceil(threshold) - 0.5
     return plan.recolor(Solarize(threshold, white))
+
+
+def lift_shadows(plan: Plan, amount: float) -> Plan:
+    """Add `amount`, in the pixels' own units, to the values in the darker half."""
+    white, same = plan.dtype.white, np.eye(plan.channels)
+    # Once clamped, a steep ramp gives each channel a twin that is white where it is dark.
+    twins = Affine.of([*same, *same * -_STEEP], np.repeat([0, _STEEP * white / 2], plan.channels))
+    lifted = Affine.of(np.hstack([same, same * amount / white]))
+    return plan.recolor(twins, clamp=True).recolor(lifted, clamp=True)._replace(layout=plan.layout)
 
 
 def posterize(plan: Plan, bits: int) -> Plan:

@@ -39,6 +39,12 @@ def apply(
     """
     if isinstance(items, str | bytes | os.PathLike):
         raise TypeError("items must be a list: put a single file in one, or call read_image")
+    shape = tuple(getattr(items, "shape", ()))
+    if len(shape) == 3 and shape[0 if arrays.library_of(items) == "torch" else -1] <= 4:
+        raise ValueError(
+            f"items of shape {shape} look like one image: put it in a list, or pass "
+            "list(items) if they are grey images"
+        )
     if collate not in ("stack", "list"):
         raise ValueError(f'collate must be "stack" or "list", not {collate!r}')
     items = list(items)

@@ -187,6 +187,11 @@ def holds_plans(value: Any) -> bool:
 
 def plan_of(pixels: Any, layout: str | None) -> Plan:
     if hasattr(pixels, "getbands"):  # a Pillow image
+        if pixels.mode[0] in "IF":
+            raise ValueError(
+                f"Pillow would clip an image of mode {pixels.mode!r} to 0..255: pass its file to "
+                "read_image, or its values as a float32 array"
+            )
         pixels = np.asarray(pixels.convert("RGB"))
     return Plan.of_array(pixels, layout)
 

@@ -56,6 +56,8 @@ class RandomErasing(Sometimes):
     input is never changed.
     """
 
+    attempts = 10
+
     def __init__(
         self,
         p: float = 0.5,
@@ -75,15 +77,18 @@ class RandomErasing(Sometimes):
 
     def change(self, plan: Plan, draws: Draws) -> Plan:
         height, width = plan.size
-        for _ in range(10):
+        for _ in range(self.attempts):
             area = height * width * draws.uniform(*self.scale)
-            ratio = math.exp(draws.uniform(*map(math.log, self.ratio)))
+            ratio = self.draw_ratio(draws)
             rows, columns = round(math.sqrt(area * ratio)), round(math.sqrt(area / ratio))
             if rows < height and columns < width:
                 top, left = draws.integer(0, height - rows), draws.integer(0, width - columns)
                 values = self._values(plan, (plan.channels, rows, columns), draws)
                 return plan.then(Paste(top, left, rows, columns, values))
         return plan
+
+    def draw_ratio(self, draws: Draws) -> float:
+        return math.exp(draws.uniform(*map(math.log, self.ratio)))
 
     def _values(self, plan: Plan, shape: tuple[int, int, int], draws: Draws) -> np.ndarray:
         in_bytes = plan.dtype is Dtype.UINT8

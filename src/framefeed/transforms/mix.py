@@ -94,6 +94,11 @@ class _Mix(Transform):
                 f"labels must have the shape (batch,) or (batch, {classes or 'classes'}), "
                 f"not {tuple(labels.shape)}"
             )
+        elif "int" in str(labels.dtype) and labels.max() > 1:
+            raise ValueError(
+                f"labels of shape {tuple(labels.shape)} must be rows of probabilities; class "
+                "numbers must have the shape (batch,)"
+            )
         smoothing = self.label_smoothing
         return xp.asarray(labels, dtype=xp.float32) * (1 - smoothing) + smoothing / labels.shape[1]
 

@@ -1,7 +1,6 @@
 """Augmentation policies: random choices from one table of changes, by a single strength."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -9,7 +8,6 @@ from framefeed import arrays
 from framefeed.arrays import Array
 from framefeed.draws import Draws
 from framefeed.dtypes import Dtype
-from framefeed.plan import adjust, warp
 from framefeed.plan.color import Affine
 from framefeed.plan.nodes import Deferred
 from framefeed.plan.operations import ROUND_DOWN
@@ -17,21 +15,15 @@ from framefeed.plan.plan import Plan
 from framefeed.plan.warp import Fill
 from framefeed.transforms import arguments
 from framefeed.transforms.affine import Warping
+from framefeed.transforms.changes import FACTORS, WARPS, change
 
-_FACTORS: dict[str, Callable[[Plan, float], Plan]] = {
-    "brightness": adjust.brightness,
-    "saturation": adjust.saturation,
-    "contrast": adjust.contrast,
-    "sharpness": adjust.sharpness,
-}
-_WARPS = ("shear x", "shear y", "move x", "move y", "rotate")
 _TONES = ("posterize", "solarize", "autocontrast", "equalize")
 
 
 class _Policy(Warping):
     """The changes that torchvision's policies share. These bound them at full strength."""
 
-    _changes: Sequence[str] = ("identity", *_WARPS, *_FACTORS, *_TONES)
+    _changes: Sequence[str] = ("identity", *WARPS, *FACTORS, *_TONES)
     _slope: ClassVar[float] = 0.3
     _degrees: ClassVar[float] = 30.0
     _factor: ClassVar[float] = 0.9
@@ -46,31 +38,23 @@ class _Policy(Warping):
         plan.require_pixels(type(self).__name__)
         name = self._changes[draws.integer(0, len(self._changes) - 1)]
         signed = -strength if draws.chance(0.5) else strength
-        if name in _WARPS:
-            return warp.warp(plan, self._matrix(name, signed, plan.size), self.sampling)
-        if name in _FACTORS:
-            return _FACTORS[name](plan, 1 + signed * self._factor)
+        return change(plan, name, self._amount(name, signed, plan), self.sampling)
+
+    def _amount(self, name: str, signed: float, plan: Plan) -> float:
         match name:
+            case "shear x" | "shear y":
+                return signed * self._slope
+            case "move x" | "move y":
+                side = plan.size[name == "move x"]
+                return -int(signed * self._reach(side)) / side
+            case "rotate":
+                return signed * self._degrees
             case "posterize":
                 most, least = self._bits
-                return adjust.posterize(plan, round(most - strength * (most - least)))
+                return most - abs(signed) * (most - least)
             case "solarize":
-                return adjust.solarize(plan, plan.dtype.white * (1 - strength))
-            case "autocontrast":
-                return adjust.autocontrast(plan)
-            case "equalize":
-                return adjust.equalize(plan)
-        return plan
-
-    def _matrix(self, name: str, amount: float, size: tuple[int, int]) -> warp.Matrix:
-        if name == "rotate":
-            return warp.affine_matrix(size, -amount * self._degrees)
-        along_x = name.endswith("x")
-        if name.startswith("move"):
-            pixels = int(amount * self._reach(size[along_x]))
-            return warp.affine_matrix(size, translate=(pixels, 0) if along_x else (0, pixels))
-        angle = math.degrees(math.atan(amount * self._slope))
-        return warp.affine_matrix(size, shear=(angle, 0) if along_x else (0, angle), center=(0, 0))
+                return plan.dtype.white * (1 - abs(signed))
+        return 1 + signed * self._factor
 
 
 class RandAugment(_Policy):
@@ -151,7 +135,7 @@ class AugMix(_Policy):
         self.chain_depth = arguments.whole_number(chain_depth, "chain_depth", -1)
         self.alpha = arguments.positive_number(alpha, "alpha")
         self.all_ops = bool(all_ops)
-        self._changes = (*_WARPS, *_TONES, *(_FACTORS if all_ops else ()))
+        self._changes = (*WARPS, *_TONES, *(FACTORS if all_ops else ()))
 
     def extend(self, plan: Plan, draws: Draws) -> Deferred:
         plan.require_pixels("AugMix")

@@ -7,7 +7,7 @@ from typing import Any
 
 from framefeed.draws import Draws
 from framefeed.transforms import arguments
-from framefeed.transforms.base import AnyTransform, Transform, as_transform
+from framefeed.transforms.base import AnyTransform, Lambda, Transform, as_transform
 
 
 class Identity(Transform):
@@ -30,6 +30,11 @@ class Compose(Transform):
         self.transforms = list(transforms)
         for transform in self.transforms:
             as_transform(transform)
+        if self.takes_batch and (strays := _steps_on_pixels(self)):
+            raise ValueError(
+                f"{type(strays[0]).__name__} works on one sample, but MixUp and CutMix on a batch "
+                "and its labels: give it to the dataset, and them to the Loader as batch_transform="
+            )
 
     @property
     def takes_sample(self) -> bool:
@@ -47,6 +52,15 @@ class Compose(Transform):
     def draw_steps(self, draws: Draws) -> Iterable[int]:
         """The positions of the transforms to apply, in order."""
         return range(len(self.transforms))
+
+
+def _steps_on_pixels(step: Any) -> list[Transform]:
+    """The steps, at any depth, that would take a batch for a clip and its labels for a picture."""
+    if not isinstance(step, Transform) or isinstance(step, Lambda):
+        return []
+    if not step.structural:
+        return [step]
+    return [found for inner in getattr(step, "transforms", ()) for found in _steps_on_pixels(inner)]
 
 
 class RandomApply(Compose):

@@ -2,7 +2,7 @@
 
 from framefeed.dialects.paddleclas.base import Compose
 from framefeed.dialects.paddleclas.color import ColorJitter, DecodeImage
-from framefeed.dialects.paddleclas.config import from_config
+from framefeed.dialects.paddleclas.config import batch_transform_from_config, from_config
 from framefeed.dialects.paddleclas.geometry import (
     CropImage,
     Pad,
@@ -13,6 +13,7 @@ from framefeed.dialects.paddleclas.geometry import (
     ToCHWImage,
 )
 from framefeed.dialects.paddleclas.normalize import CropMirrorNormalize, NormalizeImage
+from framefeed.dialects.paddleclas.policies import AutoAugment, RandAugment, TimmAutoAugment
 from framefeed.dialects.paddleclas.resampling import (
     DecodeRandomResizedCrop,
     RandCropImage,
@@ -21,6 +22,7 @@ from framefeed.dialects.paddleclas.resampling import (
 )
 
 __all__ = [
+    "AutoAugment",
     "ColorJitter",
     "Compose",
     "CropImage",
@@ -29,6 +31,7 @@ __all__ = [
     "DecodeRandomResizedCrop",
     "NormalizeImage",
     "Pad",
+    "RandAugment",
     "RandCropImage",
     "RandCropImageV2",
     "RandFlipImage",
@@ -36,6 +39,8 @@ __all__ = [
     "RandomRot90",
     "RandomRotation",
     "ResizeImage",
+    "TimmAutoAugment",
     "ToCHWImage",
+    "batch_transform_from_config",
     "from_config",
 ]

@@ -3,12 +3,13 @@
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
 import yaml
 
+from framefeed import transforms
 from framefeed.decode.files import File
 from framefeed.dialects.names import translate
 from framefeed.dialects.paddleclas.base import Compose
@@ -19,10 +20,17 @@ from framefeed.transforms.base import Transform
 # Keys that pick a library or size a buffer. They do not change what DALI computes either.
 _IGNORED = ("backend", "to_np", "return_numpy", "device_memory_padding", "host_memory_padding")
 _MOST_KEYS = 10_000
+# Each with its default alpha.
+_MIXES: dict[str, tuple[Callable[..., Transform], float]] = {
+    "MixupOperator": (transforms.MixUp, 1.0),
+    "CutmixOperator": (transforms.CutMix, 0.2),
+}
+
+Config = str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any]
 
 
 def from_config(
-    config: str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any],
+    config: Config,
     section: str | None = None,
     *,
     device: str = "cpu",
@@ -38,9 +46,7 @@ def from_config(
             with a warning where a whole configuration does not bear that out.
     """
     arguments.one_of(size_order, "size_order", (None, "hw", "wh"))
-    name = "the configuration"
-    if isinstance(config, str | os.PathLike):
-        name, config = os.fspath(config), _load(config)
+    name, config = _opened(config)
     image_shape = _children(_children(config).get("Global")).get("image_shape")
     image_size = None if isinstance(config, list | tuple) else arguments.as_tuple(image_shape)[1:]
     ordered = partial(_ordered, size_order=size_order, image_size=image_size)
@@ -51,6 +57,61 @@ def from_config(
         except ValueError as error:
             raise ValueError(f"{name}, operator {number}: {error}") from None
     return Compose(operators)
+
+
+def batch_transform_from_config(
+    config: Config, *, class_num: int | None = None, layout: str | None = None
+) -> Transform | None:
+    """A loader's `batch_transform` for the `batch_transform_ops` of training, if there are any.
+
+    Args:
+        config: As in `from_config`.
+        class_num: The number of classes, in place of `Arch.class_num`.
+        layout: That of one image, if it is not its library's usual one.
+    """
+    name, config = _opened(config)
+    entries = config if isinstance(config, list | tuple) else _batch_entries(config, name)
+    if not entries:
+        return None
+    if class_num is None:
+        class_num = _children(_children(config).get("Arch")).get("class_num")
+    try:
+        arguments.whole_number(class_num, "Arch.class_num, or else class_num=,")
+        return transforms.Compose([_mix(*_named(entry), class_num, layout) for entry in entries])
+    except ValueError as error:
+        raise ValueError(f"{name}, batch_transform_ops: {error}") from None
+
+
+def _batch_entries(config: Any, name: str) -> Sequence[Any]:
+    train = _children(_children(config).get("DataLoader")).get("Train")
+    if train is None:
+        raise ValueError(f"{name} has no DataLoader.Train")
+    entries = _children(_children(train).get("dataset")).get("batch_transform_ops") or ()
+    return arguments.as_tuple(entries)
+
+
+def _mix(name: Any, options: Any, classes: Any, layout: str | None) -> Transform:
+    if arguments.one_of(name, "an operator", (*_MIXES, "OpSampler")) != "OpSampler":
+        settings = _checked(options, ["alpha"])
+        kind, alpha = _MIXES[name]
+        where = {"layout": layout} if kind is transforms.CutMix else {}
+        return kind(alpha=settings.get("alpha", alpha), num_classes=classes, **where)
+    choices, chances = [], []
+    for inner, given in _children(options).items():
+        settings = _checked(given, ["alpha", "prob"])
+        chances.append(arguments.probability(settings.pop("prob", None), f"{inner}'s prob"))
+        choices.append(
+            _mix(arguments.one_of(inner, "an operator", (*_MIXES,)), settings, classes, layout)
+        )
+    total = arguments.probability(round(sum(chances), 9), "the sum of OpSampler's prob")
+    return transforms.RandomChoice([*choices, transforms.Identity()], [*chances, 1 - total])
+
+
+def _opened(config: Config) -> tuple[str, Any]:
+    """What to call a configuration in errors, and its content."""
+    if isinstance(config, str | os.PathLike):
+        return os.fspath(config), _load(config)
+    return "the configuration", config
 
 
 class _Loader(yaml.SafeLoader):
@@ -105,16 +166,26 @@ def _children(node: Any) -> Mapping[Any, Any]:
     return node if isinstance(node, Mapping) else {}
 
 
-def _operator(entry: Any, device: str, ordered: Callable[[Any], Any]) -> Transform:
+def _named(entry: Any) -> tuple[Any, Any]:
+    """An entry's name and options."""
     entry = {entry: None} if isinstance(entry, str) else _children(entry)
     if len(entry) != 1:
         raise ValueError("expected one name with its options below it; check the indentation")
-    ((name, options),) = entry.items()
+    return next(iter(entry.items()))
+
+
+def _operator(entry: Any, device: str, ordered: Callable[[Any], Any]) -> Transform:
+    name, options = _named(entry)
     kind, arguments_of = translate(name, "its name", ENTRIES)
     try:
-        options = _checked(options, arguments_of)
+        options = _checked(options, inspect.signature(arguments_of).parameters)
         if "size" in options:
             options["size"] = ordered(options["size"])
+        if options.get("interpolation") == "random":
+            variants = [options | {"interpolation": way} for way in ("bilinear", "bicubic")]
+            return transforms.RandomChoice(
+                kind(**arguments_of(**variant), device=device) for variant in variants
+            )
         return kind(**arguments_of(**options), device=device)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name}: {error}") from None
@@ -136,11 +207,10 @@ def _ordered(size: Any, size_order: str | None, image_size: tuple[Any, ...] | No
     return size
 
 
-def _checked(options: Any, arguments_of: Callable[..., Any]) -> dict[str, Any]:
+def _checked(options: Any, known: Collection[str]) -> dict[str, Any]:
     """The options that are set and have an effect."""
     if not isinstance(options, Mapping | None):
         raise ValueError("its options must be lines of `key: value`")
-    known = inspect.signature(arguments_of).parameters
     given = {key: value for key, value in (options or {}).items() if value is not None}
     for key, value in given.items():
         if key not in known and key not in _IGNORED:

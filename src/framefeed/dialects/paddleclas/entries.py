@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from framefeed import transforms
-from framefeed.dialects.paddleclas import color, geometry, normalize, resampling
+from framefeed.dialects.paddleclas import color, geometry, normalize, policies, resampling
+from framefeed.draws import Draws
 from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
 
@@ -163,11 +164,38 @@ def _random_erasing(
         "scale": (_number(sl, "sl"), _number(sh, "sh")),
         "ratio": sorted([flattest, 1 / flattest]),
         "value": "random" if is_noise else _numbers(mean, "mean"),
+        "attempts": arguments.whole_number(attempt, "attempt", 1, 1000),
+        "log_uniform": use_log_aspect,
     }
 
 
-def _erasing(device: str, **options: Any) -> Transform:
-    return transforms.RandomErasing(**options)
+def _erasing(device: str, attempts: int, log_uniform: bool, **options: Any) -> Transform:
+    erasing = (transforms.RandomErasing if log_uniform else _UniformErasing)(**options)
+    erasing.attempts = attempts
+    return erasing
+
+
+class _UniformErasing(transforms.RandomErasing):
+    def draw_ratio(self, draws: Draws) -> float:
+        return draws.uniform(*self.ratio)
+
+
+def _auto_augment(fillcolor: Any = 128) -> dict[str, Any]:
+    return {"fillcolor": fillcolor}
+
+
+def _rand_augment(num_layers: int = 2, magnitude: int = 5, fillcolor: Any = 128) -> dict[str, Any]:
+    return {"num_layers": num_layers, "magnitude": magnitude, "fillcolor": fillcolor}
+
+
+def _timm_auto_augment(
+    prob: float = 1.0,
+    config_str: str = "rand-m9-mstd0.5-inc1",
+    mean: Any = _MEAN,
+    interpolation: str = "bicubic",  # Warps are bilinear.
+    img_size: Any = 224,  # Moves are shares of the real size.
+) -> dict[str, Any]:
+    return {"prob": prob, "config_str": config_str, "mean": mean}
 
 
 def _numbers(values: Any, name: str) -> list[float]:
@@ -189,6 +217,7 @@ def _number(value: Any, name: str) -> float:
 
 # For each name: its class, and a function from its keys and defaults to that class's arguments.
 ENTRIES: dict[str, tuple[Callable[..., Transform], Callable[..., dict[str, Any]]]] = {
+    "AutoAugment": (policies.AutoAugment, _auto_augment),
     "ColorJitter": (color.ColorJitter, _color_jitter),
     "CropImage": (geometry.CropImage, _crop),
     "CropMirrorNormalize": (normalize.CropMirrorNormalize, _crop_mirror_normalize),
@@ -198,6 +227,7 @@ ENTRIES: dict[str, tuple[Callable[..., Transform], Callable[..., dict[str, Any]]
     "NormalizeImage": (normalize.CropMirrorNormalize, _normalize_image),
     "Normalize": (normalize.CropMirrorNormalize, _normalize),
     "Pad": (geometry.Pad, _pad),
+    "RandAugment": (policies.RandAugment, _rand_augment),
     "RandCropImage": (resampling.RandCropImage, _rand_crop_image),
     "RandCropImageV2": (geometry.RandCropImageV2, _crop),
     "RandFlipImage": (geometry.RandFlipImage, _rand_flip_image),
@@ -206,6 +236,7 @@ ENTRIES: dict[str, tuple[Callable[..., Transform], Callable[..., dict[str, Any]]
     "RandomRot90": (geometry.RandomRot90, _random_rot90),
     "RandomRotation": (resampling.RandomRotation, _random_rotation),
     "ResizeImage": (resampling.ResizeImage, _resize_image),
+    "TimmAutoAugment": (policies.TimmAutoAugment, _timm_auto_augment),
     "ToCHWImage": (geometry.ToCHWImage, _no_options),
     "ToTensor": (normalize.CropMirrorNormalize, _to_tensor),
 }

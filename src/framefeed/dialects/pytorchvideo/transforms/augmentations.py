@@ -1,28 +1,22 @@
 """The changes that `RandAugment` and `AugMix` choose from, each by a level from 0 to 10."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from framefeed.dialects.names import translate
 from framefeed.dialects.pytorchvideo.transforms.base import TIME_FIRST, ClipTransform
 from framefeed.draws import Draws
 from framefeed.dtypes import Dtype
-from framefeed.plan import adjust, warp
+from framefeed.plan import adjust
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
+from framefeed.plan.warp import Sampling
+from framefeed.transforms import arguments, changes
+from framefeed.transforms.changes import Range
 
 MAX_LEVEL = 10
 
 Options = Mapping[str, Any]
-
-
-class Range(NamedTuple):
-    """A change's amount is `start` at level 0, and has moved by `reach` at the highest level."""
-
-    start: float = 0.0
-    reach: float = 0.0
-    either_way: bool = False
 
 
 RANGES = {
@@ -43,34 +37,21 @@ RANGES = {
 }
 
 
-def _posterize(plan: Plan, bits: float) -> Plan:
-    levels = adjust.convert(plan, Dtype.UINT8, scale=True)
-    return adjust.convert(adjust.posterize(levels, math.ceil(bits)), plan.dtype, scale=True)
-
-
-def _solarize(plan: Plan, share: float) -> Plan:
-    return adjust.solarize(plan, int(share * 255) if plan.dtype is Dtype.UINT8 else share)
-
-
-_COLORS: dict[str, Callable[[Plan, float], Plan]] = {
-    "AdjustBrightness": adjust.brightness,
-    "AdjustContrast": adjust.contrast,
-    "AdjustSaturation": adjust.saturation,
-    "AdjustSharpness": adjust.sharpness,
-    "AutoContrast": lambda plan, _: adjust.autocontrast(plan),
-    "Equalize": lambda plan, _: adjust.equalize(plan),
-    "Invert": lambda plan, _: adjust.invert(plan),
-    "Posterize": _posterize,
-    "Solarize": _solarize,
-}
-
-# From an amount, a height and a width.
-_WARPS: dict[str, Callable[[float, int, int], warp.Matrix]] = {
-    "Rotate": lambda degrees, height, width: warp.affine_matrix((height, width), -degrees),
-    "ShearX": lambda slope, height, _: (1, slope, height * slope / 2, 0, 1, 0),
-    "ShearY": lambda slope, _, width: (1, 0, 0, slope, 1, width * slope / 2),
-    "TranslateX": lambda share, _, width: (1, 0, share * width, 0, 1, 0),
-    "TranslateY": lambda share, height, _: (1, 0, 0, 0, 1, share * height),
+_NAMES = {
+    "AdjustBrightness": "brightness",
+    "AdjustContrast": "contrast",
+    "AdjustSaturation": "saturation",
+    "AdjustSharpness": "sharpness",
+    "AutoContrast": "autocontrast",
+    "Equalize": "equalize",
+    "Invert": "invert",
+    "Rotate": "rotate",
+    "Posterize": "posterize",
+    "Solarize": "solarize",
+    "ShearX": "shear x",
+    "ShearY": "shear y",
+    "TranslateX": "move x",
+    "TranslateY": "move y",
 }
 
 
@@ -111,20 +92,18 @@ class AugmentTransform(ClipTransform):
         plan.require_pixels(self.transform_name)
         if not draws.chance(self.prob):
             return plan
-        start, reach, either_way = self._range
-        change = reach * self._levels.draw(draws) / MAX_LEVEL
-        return self.change(
-            plan, start - change if either_way and draws.chance(0.5) else start + change
-        )
+        return self.change(plan, self._range.draw(self._levels.draw(draws) / MAX_LEVEL, draws))
 
     def change(self, plan: Plan, amount: float) -> Plan:
-        if self.transform_name in _COLORS:
-            return _COLORS[self.transform_name](plan, amount)
-        fill = self._fill
-        if plan.dtype is Dtype.UINT8 and any(0 < value < 1 for value in fill):
+        name, fill, dtype = _NAMES[self.transform_name], self._fill, plan.dtype
+        if dtype is Dtype.UINT8 and any(0 < value < 1 for value in fill):
             fill = tuple(round(value * 255) for value in fill)
-        matrix = _WARPS[self.transform_name](amount, *plan.size)
-        return warp.warp(plan, matrix, warp.Sampling(bilinear=True, fill=fill, fade=True))
+        if dtype is Dtype.UINT8 and name == "solarize":
+            amount = int(amount * 255)
+        if name == "posterize":  # It works on bytes, whatever it is given.
+            levels = adjust.posterize(adjust.convert(plan, Dtype.UINT8, True), math.ceil(amount))
+            return adjust.convert(levels, dtype, True)
+        return changes.change(plan, name, amount, Sampling(bilinear=True, fill=fill, fade=True))
 
 
 _SPREAD = {"sampling_std": 0.5}

@@ -6,12 +6,12 @@ from framefeed.dialects.pytorchvideo.transforms.augmentations import (
     RANGES,
     AugmentTransform,
     Options,
-    Range,
 )
 from framefeed.dialects.pytorchvideo.transforms.base import TIME_FIRST, ClipTransform
 from framefeed.draws import Draws
 from framefeed.plan.plan import Plan
 from framefeed.transforms import arguments
+from framefeed.transforms.changes import Range
 
 _RANGES = {
     **{name: amounts for name, amounts in RANGES.items() if name != "Invert"},
