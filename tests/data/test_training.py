@@ -25,7 +25,9 @@ def test_two_ranks_train_in_step_and_evaluate_each_sample_once(spoiled_photos, t
         for rank in range(2)
     ]
     try:
-        first, second = (json.loads(rank.communicate(timeout=120)[0]) for rank in ranks)
+        # Some versions of Gloo print a line of their own first.
+        outputs = [rank.communicate(timeout=120)[0] for rank in ranks]
+        first, second = (json.loads(output.splitlines()[-1]) for output in outputs)
     finally:
         for rank in ranks:
             rank.kill()
