@@ -197,3 +197,18 @@ def test_colour_steps_name_a_wrong_number_of_channels(transform):
 def test_flow_is_not_squeezed_into_bytes():
     with pytest.raises(ValueError, match="cannot hold flow"):
         T.Compose([T.OpticalFlow(), T.ToDtype("uint8")])(np.stack([IMAGE] * 2))
+
+
+@pytest.mark.parametrize("first", [T.Normalize(0.5, 0.25), T.Compose([T.Standardize()])], ids=repr)
+@pytest.mark.parametrize(
+    "late", [T.ColorJitter(0.1), T.RandomChoice([T.RandAugment()]), T.RandomInvert(0.01)], ids=repr
+)
+def test_colours_are_not_changed_once_normalised(first, late):
+    with pytest.raises(ValueError, match=r"put it before (Normalize|Standardize)"):
+        T.Compose([first, T.CenterCrop(8), late])
+
+
+@pytest.mark.parametrize("undo", [T.Normalize(-2, 4), lambda pixels: pixels / 4 + 0.5])
+def test_colours_can_be_changed_once_normalising_is_undone(undo):
+    chain = T.Compose([T.Normalize(0.5, 0.25), undo, T.RandomInvert(1)])
+    assert_close(chain(IMAGE), 1 - FLOATS, 1e-6, 1e-5)

@@ -30,6 +30,8 @@ class Transform:
 
     # Whether `extend` takes dicts and lists whole, rather than each plan in them.
     structural: ClassVar[bool] = False
+    # Whether this takes floats to span 0..1, and would ruin normalised ones.
+    needs_unit_range: ClassVar[bool] = False
 
     @property
     def takes_sample(self) -> bool:

@@ -18,6 +18,8 @@ class ColorJitter(Transform):
     far it may turn either way, at most 0.5 of a full turn, or (least, most).
     """
 
+    needs_unit_range = True
+
     def __init__(
         self,
         brightness: Spread = None,
@@ -104,12 +106,16 @@ class ToBGR(Transform):
 class RandomInvert(Sometimes):
     """Make a negative with probability `p`."""
 
+    needs_unit_range = True
+
     def change(self, plan: Plan, draws: Draws) -> Plan:
         return adjust.invert(plan)
 
 
 class RandomPosterize(Sometimes):
     """Keep only the highest `bits` of each value, 0 to 8, with probability `p`."""
+
+    needs_unit_range = True
 
     def __init__(self, bits: int, p: float = 0.5) -> None:
         super().__init__(p)
@@ -122,6 +128,8 @@ class RandomPosterize(Sometimes):
 class RandomSolarize(Sometimes):
     """Invert the values at or above `threshold`, in the pixels' units, with probability `p`."""
 
+    needs_unit_range = True
+
     def __init__(self, threshold: float, p: float = 0.5) -> None:
         super().__init__(p)
         self.threshold = arguments.real_number(threshold, "threshold", 0, 255)
@@ -133,12 +141,16 @@ class RandomSolarize(Sometimes):
 class RandomAutocontrast(Sometimes):
     """Stretch each channel of each frame from black to white, with probability `p`."""
 
+    needs_unit_range = True
+
     def change(self, plan: Plan, draws: Draws) -> Plan:
         return adjust.autocontrast(plan)
 
 
 class RandomEqualize(Sometimes):
     """Equalise the histogram of each channel of each frame, with probability `p`."""
+
+    needs_unit_range = True
 
     def change(self, plan: Plan, draws: Draws) -> Plan:
         return adjust.equalize(plan)

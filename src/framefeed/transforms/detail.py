@@ -39,6 +39,8 @@ class GaussianBlur(Transform):
 class RandomAdjustSharpness(Sometimes):
     """With probability `p`, soften (a `sharpness_factor` below 1) or sharpen (above 1)."""
 
+    needs_unit_range = True
+
     def __init__(self, sharpness_factor: float, p: float = 0.5) -> None:
         super().__init__(p)
         self.sharpness_factor = arguments.real_number(sharpness_factor, "sharpness_factor", 0)

@@ -23,6 +23,8 @@ _TONES = ("posterize", "solarize", "autocontrast", "equalize")
 class _Policy(Warping):
     """The changes that torchvision's policies share. These bound them at full strength."""
 
+    needs_unit_range = True
+
     _changes: Sequence[str] = ("identity", *WARPS, *FACTORS, *_TONES)
     _slope: ClassVar[float] = 0.3
     _degrees: ClassVar[float] = 30.0

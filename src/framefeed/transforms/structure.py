@@ -8,6 +8,7 @@ from typing import Any
 from framefeed.draws import Draws
 from framefeed.transforms import arguments
 from framefeed.transforms.base import AnyTransform, Lambda, Transform, as_transform
+from framefeed.transforms.values import Normalize, Standardize
 
 
 class Identity(Transform):
@@ -30,11 +31,9 @@ class Compose(Transform):
         self.transforms = list(transforms)
         for transform in self.transforms:
             as_transform(transform)
-        if self.takes_batch and (strays := _steps_on_pixels(self)):
-            raise ValueError(
-                f"{type(strays[0]).__name__} works on one sample, but MixUp and CutMix on a batch "
-                "and its labels: give it to the dataset, and them to the Loader as batch_transform="
-            )
+        if self.takes_batch:
+            _refuse_steps_on_pixels(self)
+        _refuse_colors_after_normalizing(self)
 
     @property
     def takes_sample(self) -> bool:
@@ -54,8 +53,40 @@ class Compose(Transform):
         return range(len(self.transforms))
 
 
+def _refuse_steps_on_pixels(chain: Compose) -> None:
+    """They would take a batch for a clip, and its labels for a picture."""
+    if strays := _steps_on_pixels(chain):
+        raise ValueError(
+            f"{type(strays[0]).__name__} works on one sample, but MixUp and CutMix on a batch "
+            "and its labels: give it to the dataset, and them to the Loader as batch_transform="
+        )
+
+
+def _refuse_colors_after_normalizing(chain: Compose) -> None:
+    centring = None  # the step that has put values below zero
+    for step in _in_turn(chain):
+        if isinstance(step, Normalize | Standardize):
+            centring = step if step.centres else None
+        elif isinstance(step, Lambda):
+            centring = None
+        elif centring:
+            for late in _steps_on_pixels(step):
+                if late.needs_unit_range:
+                    raise ValueError(
+                        f"{type(late).__name__} takes floats to span 0..1: "
+                        f"put it before {type(centring).__name__}"
+                    )
+
+
+def _in_turn(step: AnyTransform) -> list[Transform]:
+    """The steps of a chain, with those of the chains in it."""
+    if type(step) is Compose or type(step) is RandomApply:
+        return [found for inner in step.transforms for found in _in_turn(inner)]
+    return [as_transform(step)]
+
+
 def _steps_on_pixels(step: Any) -> list[Transform]:
-    """The steps, at any depth, that would take a batch for a clip and its labels for a picture."""
+    """Those at any depth, but for plain callables."""
     if not isinstance(step, Transform) or isinstance(step, Lambda):
         return []
     if not step.structural:

@@ -30,6 +30,11 @@ class Normalize(Transform):
         if len(self.mean) != len(self.std) and 1 not in (len(self.mean), len(self.std)):
             raise ValueError(f"mean has {len(self.mean)} values, but std has {len(self.std)}")
 
+    @property
+    def centres(self) -> bool:
+        """Whether dark pixels come out below zero."""
+        return max(self.mean) > 0
+
     def extend(self, plan: Plan, draws: Draws) -> Plan:
         mean, std, stage = self.mean, self.std, plan.stage
         if not len(mean) == len(std) == stage.channels:
@@ -104,6 +109,11 @@ class Standardize(Transform):
         self.ddof = arguments.whole_number(ddof, "ddof", 0)
         if self.std and 0 in self.std and not self.epsilon:
             raise ValueError(f"std must not be zero, but is {std}")
+
+    @property
+    def centres(self) -> bool:
+        """Whether dark pixels are sure to come out below zero."""
+        return self.shift <= 0 and (self.mean is None or max(self.mean) > 0)
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
         mean = self.mean and plan.per_channel(self.mean, "mean")
