@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Integral
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -24,9 +26,9 @@ def core_count() -> int:
 def thread_count(threads: int | None = None) -> int:
     """How many threads a call may use: `threads` if given, else this thread's allowance."""
     if threads is not None:
-        if not isinstance(threads, int) or threads < 1:
+        if not isinstance(threads, (int, Integral)) or threads < 1:
             raise ValueError(f"threads must be a whole number of at least 1, not {threads!r}")
-        return threads
+        return int(threads)
     if allowed := _allowance.get():
         return allowed
     torch_data = sys.modules.get("torch.utils.data")
@@ -56,6 +58,7 @@ def parallel_map(
     results: list[Any] = [None] * len(items)
     positions = iter(range(len(items)))
     errors: list[BaseException] = []
+    finished: SimpleQueue[None] = SimpleQueue()
 
     def work() -> None:
         try:
@@ -66,14 +69,22 @@ def parallel_map(
                     results[position] = function(items[position])
         except BaseException as error:
             errors.append(error)
+        finally:
+            finished.put(None)
 
     # Threads start afresh for each call, so none is left idle or lost in a fork.
     helpers = [threading.Thread(target=work, name="framefeed") for _ in range(workers - 1)]
+    try:
+        for helper in helpers:
+            helper.start()
+        work()
+        for _ in range(workers):  # Not `join`, which if interrupted takes its thread for ended.
+            finished.get()
+    except BaseException as error:  # Ctrl-C, or the system has no more threads.
+        errors.append(error)
     for helper in helpers:
-        helper.start()
-    work()
-    for helper in helpers:
-        helper.join()
+        if helper.is_alive():
+            helper.join()
     if errors:
         raise errors[0]
     return results

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from framefeed.dtypes import Dtype
 from framefeed.execute import evaluate
+from framefeed.kernels.cpu import backend
 from framefeed.picture import BT601, BT709, BT2020, Encoding, Orientation
-from framefeed.plan.color import Hue
+from framefeed.plan.color import Affine, Hue
 from framefeed.plan.plan import Plan
 from tests import reference
 from tests.core.sources import FakeVideo, picture, rgb_video
@@ -75,6 +76,38 @@ def test_yuv_planes_give_the_float64_result(
     if resized:
         plan, expected = plan.resize(*resized), reference.resize(expected, *resized)
     assert_close(as_floats(plan), expected.clip(0, 255), mean=2e-3, largest=2e-3)
+
+
+@settings(max_examples=200)
+@given(
+    height=st.integers(1, 20),
+    width=st.sampled_from([1, 7, 8, 16, 17, 33, 64, 80, 1023, 1040]),
+    margins=st.tuples(*[st.integers(0, 3)] * 4),
+    siting=st.tuples(st.sampled_from([0.0, 0.5, 1.0]), st.sampled_from([0.0, 0.5])),
+    switches=st.tuples(*[st.booleans()] * 3),
+    layout=st.sampled_from(["hwc", "chw", "whc", "hcw"]),
+)
+def test_a_crop_of_yuv_is_right_as_bytes_and_as_floats_written_past_the_cache(
+    height, width, margins, siting, switches, layout
+):
+    (top, bottom, left, right), (flipped, turned, normalised) = margins, switches
+    size = top + height + bottom, left + width + right
+    video, signal = yuv_video(size, Encoding("yuv", 8, 0, False, BT709, (2, 2), siting))
+    plan = Plan.of(video, 0, layout=layout).crop(top, left, height, width)
+    expected = 255 * signal[top : top + height, left : left + width].clip(0, 1)
+    if flipped:
+        plan, expected = plan.flip(), expected[:, ::-1]
+    if turned:
+        plan, expected = plan.transpose(), expected.swapaxes(0, 1)
+    if normalised:
+        plan = plan.recolor(Affine.scaling((0.5, 1, 2), (3, 2, 1)), dtype=Dtype.FLOAT32)
+        expected = expected * (0.5, 1, 2) + (3, 2, 1)
+    result = np.asarray(torch.zeros(plan.shape, dtype=getattr(torch, str(plan.dtype))))  # aligned
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(backend, "_MOST_CACHED_BYTES", -1)
+        evaluate(plan, lambda path, plan: (result, None))
+    limit = 4e-3 if normalised else 0.6
+    assert_close(np.einsum(f"{layout}->hwc", result), expected, mean=limit, largest=limit)
 
 
 @pytest.mark.parametrize("transfer", ["pq", "hlg"])

@@ -72,7 +72,8 @@ def test_without_antialiasing_floats_equal_torchs(name, before, after):
 def test_bytes_are_the_rounded_float64_result(name, before, after, antialias, channels):
     pixels = noise((*before, channels)).astype(np.uint8)
     expected = reference.resize(pixels, *after, name, antialias).clip(0, 255)
-    assert_close(resize(pixels, after, name, antialias), expected, mean=0.501, largest=0.501)
+    limit = 0.53 if name == "bilinear" and not antialias else 0.501  # which works in 16 bits
+    assert_close(resize(pixels, after, name, antialias), expected, mean=limit, largest=limit)
 
 
 @given(st.tuples(st.integers(1, 30), st.integers(1, 30)), st.integers(1, 30), st.integers(1, 30))

@@ -1,10 +1,16 @@
+import importlib
+import signal
+import sys
 import threading
+import time
+from functools import cache
 
 import numpy as np
 import pytest
 import torch
 
 from framefeed import limits, memory
+from framefeed.kernels import jit
 from framefeed.threads import parallel_map, thread_count
 
 SHAPE = (777, 1001)
@@ -29,6 +35,56 @@ def test_an_array_over_the_limit_is_refused_with_the_way_to_raise_it(monkeypatch
 
 def test_parallel_map_keeps_the_order_and_shares_out_its_threads():
     assert parallel_map(lambda x: (x, thread_count()), range(3), 6) == [(0, 2), (1, 2), (2, 2)]
+
+
+def test_threads_may_be_counted_by_a_numpy_integer():
+    assert thread_count(np.int64(3)) == 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
+def test_ctrl_c_while_waiting_for_another_thread_leaves_it_no_work_to_finish():
+    both_started, done = threading.Barrier(2), []
+
+    def interrupt_the_main_thread(item):
+        both_started.wait(10)
+        if threading.current_thread() is not threading.main_thread():
+            time.sleep(0.05)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.1)
+            done.append(item)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            parallel_map(interrupt_the_main_thread, range(2), 2)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert len(done) == 1
+
+
+def test_a_kernel_is_cached_for_the_source_that_was_imported(tmp_path, monkeypatch):
+    constants = tmp_path / "framefeed_constants.py"
+    (tmp_path / "framefeed_scaling.py").write_text(
+        "import numba\n"
+        "from framefeed.kernels.jit import kernel\n"
+        "from framefeed_constants import FACTOR\n"
+        "@kernel(numba.int64)\n"
+        "def scale(x): return x * FACTOR\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(jit, "_PACKAGES", tmp_path)
+
+    def as_in_a_new_process():
+        for name in ("framefeed_constants", "framefeed_scaling"):
+            sys.modules.pop(name, None)
+        monkeypatch.setattr(jit, "_read_module", cache(jit._read_module.__wrapped__))
+        return importlib.import_module("framefeed_scaling").scale
+
+    constants.write_text("FACTOR = 2")
+    old = as_in_a_new_process()
+    constants.write_text("FACTOR = 30")
+    assert old(1) == 2
+    assert as_in_a_new_process()(1) == 30
 
 
 def test_an_error_on_another_thread_reaches_the_caller_and_leaves_no_thread():

@@ -77,6 +77,8 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], argument_types: tuple[Any, ...]) -> None:
         self.function = function
         self.argument_types = argument_types
+        # Taken now: by the first call, an upgrade may have replaced the files that were imported.
+        self._digest = _source_digest(function.__module__)
         update_wrapper(self, function)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -91,15 +93,19 @@ class Kernel:
     def _dispatcher(self) -> Any:
         dispatcher = numba.njit(self.function, **_OPTIONS)
         with suppress(RuntimeError):  # No folder is writable: compile in each process.
-            dispatcher._cache = _ImportAwareCache(self.function)
+            dispatcher._cache = _ImportAwareCache(self.function, self._digest)
         return dispatcher
 
 
 class _ImportAwareCache(FunctionCache):
     """Numba's own cache misses changes to the files that a kernel imports its routines from."""
 
+    def __init__(self, function: Callable[..., Any], digest: str) -> None:
+        super().__init__(function)
+        self._digest = digest
+
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        return super()._index_key(signature, codegen), _source_digest(self._py_func.__module__)
+        return super()._index_key(signature, codegen), self._digest
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):  # A damaged entry can fail in any way; compile it again.
@@ -113,19 +119,31 @@ class _ImportAwareCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-@cache
 def _source_digest(module: str) -> str:
     """A hash of a module's source and that of every framefeed module that it imports."""
-    sources: dict[str, str] = {}
+    digests: dict[str, bytes] = {}
     pending = [module]
     while pending:
         name = pending.pop()
-        path = _PACKAGES.joinpath(*name.split(".")).with_suffix(".py")
-        if name not in sources and path.is_file():
-            sources[name] = path.read_text(encoding="utf-8")
-            for parent, imported in _IMPORT.findall(sources[name]):
-                pending += [parent, *(f"{parent}.{word}" for word in re.findall(r"\w+", imported))]
-    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
+        if name not in digests:
+            digests[name], imported = _read_module(name)
+            pending += imported
+    return hashlib.sha256(b"".join(sorted(digests.values()))).hexdigest()
+
+
+@cache
+def _read_module(name: str) -> tuple[bytes, list[str]]:
+    """The hash of a module's source, and the names it imports; both empty if it is no module."""
+    path = _PACKAGES.joinpath(*name.split(".")).with_suffix(".py")
+    if not path.is_file():
+        return b"", []
+    source = path.read_text(encoding="utf-8")
+    imported = []
+    for parent, words in _IMPORT.findall(source):
+        imported.append(parent)
+        if _PACKAGES.joinpath(*parent.split(".")).is_dir():
+            imported += [f"{parent}.{word}" for word in re.findall(r"\w+", words)]
+    return hashlib.sha256(source.encode()).digest(), imported
 
 
 if hasattr(os, "register_at_fork"):

@@ -9,7 +9,6 @@ from framefeed.dtypes import Dtype
 from framefeed.kernels.color_program import HEAD
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.color import final_scaling, most_channels, recolor
-from framefeed.kernels.cpu.copy import copy_frames
 from framefeed.kernels.cpu.pixels import (
     ITEM_BYTES,
     UNSCALED,
@@ -106,10 +105,8 @@ def run_job(
     halved = subsampling[1] == 2 and reduction == last.channels == 1 and not alike
     if halved and may_copy and not columns.mirrored:
         chroma = as_doubled(chroma, (columns.start - siting[1]) / 2 - origin[1] // 2)
-    same_values = alike and main.direct and not (rows.filter or len(program))
-    if not (same_values and copy_frames(main, rows.count, target, frames)):
-        size = rows.count, columns.count
-        _run_blocks(main, chroma, size, turned, program, target, frames, uncached)
+    size = rows.count, columns.count
+    _run_blocks(main, chroma, size, turned, program, target, frames, uncached)
     simd.keep_alive((down, across, chroma_down, chroma_across))
 
 

@@ -33,14 +33,17 @@ def write(stage: Stage, source: np.ndarray, target: np.ndarray, origin: tuple[in
     if rows.filter or columns.filter:
         plain = not (color or border or transpose)
         return plain and bilinear.write(rows, columns, source, target, origin)
+    top, left = rows.start - origin[0], columns.start - origin[1]
+    window = source[:, :, top : top + rows.count, left : left + columns.count]
+    window = window[:, :, ::-1] if rows.mirrored else window
+    if not (color or border or transpose or columns.mirrored) and _stored_alike(source, target):
+        _run(_copy, window, target)
+        return True
     if columns.count < runs.SHORTEST or channels != source.shape[1] or source.dtype not in _TYPES:
         return False
     packed, was_packed = _is_packed(target), _is_packed(source)
     if packed is None or was_packed is None or (columns.mirrored and packed != was_packed):
         return False
-    top, left = rows.start - origin[0], columns.start - origin[1]
-    window = source[:, :, top : top + rows.count, left : left + columns.count]
-    window = window[:, :, ::-1] if rows.mirrored else window
     if not transpose:
         return _write_rows(stage, window, target, columns.mirrored or packed != was_packed)
     if color or border or packed or was_packed or source.dtype != target.dtype:
@@ -82,6 +85,10 @@ def _run(work: Work, source: np.ndarray, target: np.ndarray) -> None:
 
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     target[...] = source
+
+
+def _stored_alike(source: np.ndarray, target: np.ndarray) -> bool:
+    return source.dtype == target.dtype and source.strides[3] == target.strides[3]
 
 
 def _is_packed(pixels: np.ndarray) -> bool | None:
