@@ -224,6 +224,21 @@ class TestCsv:
         with pytest.raises(ValueError, match=f"list.csv{message}"):
             table(text)
 
+    @pytest.mark.parametrize("header", ["path,label\n", '"path","label"\r\n', "Path,Label,\n"])
+    @pytest.mark.parametrize("mark", ["", "\ufeff"])
+    def test_the_header_of_a_joined_file_is_no_class(self, table, header, mark):
+        rows = table(f"{mark}{header}a.mp4,zebra\n{mark}{header}b.mp4,label\n")
+        assert rows == [("a.mp4", {"label": 1}), ("b.mp4", {"label": 0})]
+
+    @pytest.mark.parametrize("row", ["Total,2", "c.mp4,#N/A", "c.mp4,a cat\u200b", "c.mp4,a  cat"])
+    def test_a_slip_adds_no_class(self, table, row):
+        with pytest.raises(ValueError, match=r"list\.csv, line [24]"):
+            table(f"path,label\na.mp4,a cat\nb.mp4,dog\n{row}\n")
+
+    @pytest.mark.parametrize("names", ["start,stop", "Start Time (s),End Time (s)"])
+    def test_other_names_of_times(self, table, names):
+        assert table(f"path,{names}\na.mp4,1,2\n") == [("a.mp4", {"start": 1, "end": 2})]
+
     @given(
         captions=st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\r"))),
         delimiter=st.sampled_from(",;\t"),

@@ -22,6 +22,8 @@ TIMES = ("start", "end")
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
+_INVISIBLE = re.compile(r"[\xad\u200b-\u200f\u2060\ufeff]")
 _CLOCK_TIME = re.compile(r"(?:([0-9]+):)?([0-9]+):([0-5][0-9](?:\.[0-9]+)?)")
 
 
@@ -136,6 +138,7 @@ def _number_texts(
                 "if they all are names",
             )
         refuse(set(filter(_CONTROL.search, distinct)), "the label {!r} holds a control character")
+        refuse(distinct & _SPREADSHEET_ERRORS, "the label {!r} is a spreadsheet's error")
         refuse(
             _look_alikes(distinct),
             "the label {!r} is spelled almost like another; mend it, or pass classes= if they "
@@ -160,10 +163,15 @@ def class_numbers(classes: Sequence[Any]) -> dict[str, int]:
 
 
 def _look_alikes(names: set[str]) -> set[str]:
-    """The names that differ from another only in case, width or a full stop."""
-    folded = {name: unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names}
+    """The names that differ from another only in case, width, spacing or a full stop."""
+    folded = {name: _folded(name) for name in names}
     counts = Counter(folded.values())
     return {name for name in names if counts[folded[name]] > 1}
+
+
+def _folded(name: str) -> str:
+    words = unicodedata.normalize("NFKC", _INVISIBLE.sub("", name)).split()
+    return " ".join(words).casefold().rstrip(".")
 
 
 def read_times(columns: dict[str, Column], place: Place, decimal_comma: bool = False) -> None:

@@ -36,8 +36,8 @@ class Loader:
             length and integer indices. Items of the last kind are fetched from several threads.
         batch_size: The samples in a batch, on each rank.
         shuffle: Whether each epoch has a new order. The `count` clips of a video stay together.
-        seed: Seeds the order and every draw. None takes one from NumPy's or torch's global
-            generator; several ranks then agree on an order all the same.
+        seed: Seeds the order and every draw, and must be the same on all ranks. None takes one from
+            NumPy's or torch's global generator; several ranks then agree on an order all the same.
         threads: How many cores to keep busy. By default, this rank's share of the machine's.
         device: Where the transforms run and the batches lie: the CPU by default, or a GPU such as
             "cuda". A dataset then needs `output="torch"`.

@@ -23,8 +23,9 @@ _PATH_NAMES = (
 _ALIASES = {
     "label": ("label", "class"),
     "start": ("start", "start_time", "time_start", "start_sec", "start_seconds"),
-    "end": ("end", "end_time", "time_end", "end_sec", "end_seconds"),
+    "end": ("end", "end_time", "time_end", "end_sec", "end_seconds", "stop", "stop_time"),
 }
+_IN_SECONDS = re.compile(r"_?[(\[]s(ec|econds)?[)\]]$")  # as in "Start time (s)"
 _KINETICS_ID = "youtube_id"
 
 _DELIMITERS = ",;\t|"
@@ -46,6 +47,7 @@ class _Header(NamedTuple):
     line: int
     delimiter: str
     names: list[str]
+    cells: Sequence[str] = ()  # the names as they are written
 
 
 def read_table(location: str, kind: Kind, root: str, classes: Sequence[Any] | None) -> Listing:
@@ -66,8 +68,7 @@ def read_table(location: str, kind: Kind, root: str, classes: Sequence[Any] | No
 
     path_name = _path_column(header.names, kind)
     paths = cells[path_name]
-    if paths.has_blanks or paths.holds("\0") or paths.holds("\n"):
-        row = next(row for row, path in enumerate(paths) if re.search(r"^$|[\0\n]", path))
+    if (row := _row_without_path(paths)) is not None:
         raise ValueError(f"{place(row)}: expected the path of a file, not {paths[row]!r}")
 
     columns: dict[str, Column] = {}
@@ -103,7 +104,7 @@ def _find_header(opening: list[str], kind: Kind, location: str) -> _Header:
                     raise ValueError(
                         f"{location}, line {number}: two columns are {min(repeated)!r}"
                     )
-                return _Header(number, delimiter, names)
+                return _Header(number, delimiter, names, cells)
         words = line.lower().split()
         if len(words) == 2 and _path_column(words[:1], kind) and words[1] in _ALIASES["label"]:
             return _Header(number, " ", ["path", "label"])
@@ -127,11 +128,20 @@ def _path_column(names: list[str], kind: Kind) -> str:
     return next((name for name in candidates if name in names), "")
 
 
+def _row_without_path(paths: Texts) -> int | None:
+    if paths.has_blanks or paths.holds("\0") or paths.holds("\n"):
+        return next(row for row, path in enumerate(paths) if re.search(r"^$|[\0\n]", path))
+    # A row of totals would add a class, and so renumber the others.
+    last = len(paths) - 1
+    return last if paths and re.fullmatch(r"(?i)(grand )?totals?:?", paths[last]) else None
+
+
 def _meanings(names: list[str], kind: Kind) -> dict[str, str]:
     """Which columns are the label, the start and the end."""
     meanings = {}
+    by_alias = {_IN_SECONDS.sub("", name): name for name in names}
     for meaning in _ALIASES if kind == "video" else ["label"]:
-        if name := next((name for name in _ALIASES[meaning] if name in names), None):
+        if name := next(filter(None, map(by_alias.get, _ALIASES[meaning])), None):
             meanings[name] = meaning
     return meanings
 
@@ -163,12 +173,13 @@ def _csv_rows(lines: Iterable[str], header: _Header, location: str) -> Iterator[
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     width = len(header.names)
     named = max(place for place, name in enumerate(header.names, 1) if name)
+    last, last_name = named - 1, header.cells[named - 1]
     number = header.line + 1
     try:
         for cells in reader:
-            if len(cells) == width and cells[0].strip():  # the usual row, told quickly
-                yield number, cells
-            elif "".join(cells).strip():
+            if len(cells) == width and cells[0].strip() and cells[last] != last_name:
+                yield number, cells  # the usual row, told quickly
+            elif "".join(cells).strip() and not _repeats(header, cells):
                 if len(cells) < named or "".join(cells[width:]).strip():
                     raise csv.Error(f"expected {named} cells, as in the header, not {len(cells)}")
                 yield number, cells
@@ -178,6 +189,11 @@ def _csv_rows(lines: Iterable[str], header: _Header, location: str) -> Iterator[
             f"{location}, line {number}: {error}; a cell that holds {header.delimiter!r} or a "
             "quote must be in quotes, with its own quotes doubled"
         ) from None
+
+
+def _repeats(header: _Header, cells: list[str]) -> bool:
+    """Files that were joined have a header each, perhaps behind a byte-order mark."""
+    return cells[1:] == header.cells[1:] and cells[0].strip('\ufeff"') == header.cells[0]
 
 
 def _transpose(rows: Iterator[Row], names: list[str]) -> tuple[Sequence[int], dict[str, Texts]]:
