@@ -31,6 +31,13 @@ def as_argument(value):
     return torch.empty(1, dtype=value) if isinstance(value, torch.dtype) else value
 
 
+def at_other_sizes(kernel, arguments):
+    """By default, Triton has a variant for each integer that is 1, and for multiples of 16."""
+    for parameter, value in zip(kernel.params, arguments, strict=False):
+        is_size = type(value) is int and not parameter.is_constexpr
+        yield (16 if value == 1 else 1) if is_size else as_argument(value)
+
+
 if __name__ == "__main__":
     driver.set_active(AbsentDriver(int(sys.argv[2])))
     for module, name, arguments, options in pickle.loads(Path(sys.argv[1]).read_bytes()):
@@ -39,4 +46,6 @@ if __name__ == "__main__":
         compiled = kernel.warmup(*map(as_argument, arguments), grid=(1,), **options)
         assert compiled.asm["cubin"].startswith(b"\x7fELF")
         assert f".target sm_{sys.argv[2]}" in compiled.asm["ptx"]
+        again = kernel.warmup(*at_other_sizes(kernel, arguments), grid=(1,), **options)
+        assert again is compiled, f"{name} would be compiled anew for each size"
         print(name, flush=True)

@@ -51,7 +51,7 @@ class Card:
     def pinned(self, size: int) -> torch.Tensor:
         """Host bytes that upload without blocking. Torch reuses them once their copy is done."""
         with torch.cuda.device(self.device):
-            return torch.empty(size, dtype=torch.uint8, pin_memory=True)
+            return torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
 
     def upload(self, tensor: torch.Tensor) -> torch.Tensor:
         """Start copying a tensor that is `pinned`, and that nothing will write to again."""
