@@ -105,7 +105,7 @@ def number_labels(
 def _first_missing(labels: np.ndarray | list[Any]) -> int | None:
     """The first row whose label is None, or NaN as pandas writes it."""
     if isinstance(labels, np.ndarray):
-        return next(iter(np.flatnonzero(np.isnan(labels))), None)
+        return next(map(int, np.flatnonzero(np.isnan(labels))), None)
     for row, label in enumerate(labels):
         if label is None or (isinstance(label, float) and math.isnan(label)):
             return row
