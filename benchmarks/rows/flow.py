@@ -17,6 +17,7 @@ PEER_PRESETS = {"fast": "ULTRAFAST", "balanced": "FAST", "accurate": "MEDIUM"}
 UNSEEN_PHOTOS = slice(100, None)
 SIZES = [(240, 320), (360, 640), (540, 720)]
 CLIP_SIZES = [(96, 128), (144, 144), (200, 266)]
+CROP_SIZES = [(112, 112), (128, 171), (224, 224)]
 HD_SIZES = [(768, 1366), (1600, 900)]
 SMALL_MOTIONS, LARGE_MOTIONS = (0.003, 0.02), (0.04, 0.12)  # as shares of the width
 
@@ -46,6 +47,7 @@ def flow(bench: Bench) -> Iterator[Case | Figure]:
             "warped photos, small motion": _warp_photos(photos[0:48:2], SIZES, SMALL_MOTIONS),
             "warped photos, large motion": _warp_photos(photos[1:48:2], SIZES, LARGE_MOTIONS),
             "warped photos, 1 to 1.4 MP": _warp_photos(photos[48:52], HD_SIZES, any_motions),
+            "warped photos, small pairs": _warp_photos(photos[70:88], CROP_SIZES, any_motions),
             "warped photos, small clips of 16 frames": [
                 pair._replace(frames=np.concatenate([pair.frames] * 8))
                 for pair in _warp_photos(photos[52:70], CLIP_SIZES, any_motions)

@@ -2,8 +2,8 @@
 
 The vertical pass blends whole rows, which are contiguous. For the horizontal pass to run along
 vectors too, a strip of LANES blended rows is transposed, so that each column is one vector, and the
-result is transposed back. Planes whose columns are only cropped or flipped skip both transposes, and
-so does the half-width chroma of a frame that is only cropped.
+result is transposed back. Planes whose columns are only cropped or flipped skip both transposes,
+and so does the half-width chroma of a frame that is only cropped.
 
 These routines take pointers rather than arrays, whose reference counts would cost as much as the
 arithmetic.

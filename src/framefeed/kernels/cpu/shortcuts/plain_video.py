@@ -46,9 +46,10 @@ def convert(job: Job) -> bool:
         or not (weights := _weights(picture.encoding, job.color))
     ):
         return False
+    y, u, v = picture.planes
+    window = rows.start, rows.count, columns.start, columns.count
     for _, frame in job.frames:
-        window = rows.start, rows.count, columns.start, columns.count
-        _convert(*picture.planes, window, weights, target, frame)
+        _convert(y, u, v, window, weights, target, frame)
     return True
 
 
