@@ -42,8 +42,7 @@ class Writer(NamedTuple):
     target: Target
     packed: bool  # whether the channels of a pixel lie side by side
     streams: bool
-    scales: bool
-    scalings: Memory  # a factor and an offset for each channel, if it `scales`
+    scalings: Memory  # a factor and an offset for each channel
 
 
 @kernel(
@@ -139,11 +138,14 @@ def _run_blocks(
 
     item, stride = ITEM_BYTES[target.dtype], target.row_stride if turned else target.column_stride
     packed = target.channel_stride == item < stride == target.channels * item
-    # A last scaling, as in normalising, costs nothing while planes are written.
-    code, code_size = simd.advance(program, 0), len(program) if packed else final_scaling(program)
+    # A last scaling, as in normalising, costs nothing while floats are written.
+    code = simd.advance(program, 0)
+    code_size = len(program) if target.dtype == Dtype.UINT8 else final_scaling(program)
+    scalings = np.empty(2 * target.channels, np.float32)
+    for at in range(len(scalings)):
+        scalings[at] = code[code_size + HEAD + at] if code_size < len(program) else UNSCALED[at % 2]
     streams = uncached and target.dtype == Dtype.FLOAT32
-    scalings = simd.advance(code, code_size + HEAD)
-    writer = Writer(target, packed, streams, code_size < len(program), scalings)
+    writer = Writer(target, packed, streams, simd.advance(scalings, 0))
 
     for pair in range(len(frames)):
         frame, address = frames[pair, 0], target.address + frames[pair, 1] * target.frame_stride
@@ -157,7 +159,7 @@ def _run_blocks(
                 count = (columns if turned else rows) * line_stride
                 result = recolor(code, code_size, planes, spare, BLOCK_STRIDE, count)
                 _write_block(result, block, lines, writer, address)
-    simd.keep_alive((scratch, strips))
+    simd.keep_alive((scratch, strips, scalings))
 
 
 @inline
@@ -168,13 +170,13 @@ def _aligned(memory: np.ndarray) -> Memory:
 
 @routine
 def _write_block(planes: Memory, block: Block, line: Memory, writer: Writer, address: int) -> None:
-    target = writer.target
+    target, packed, streams, scalings = writer
     address += block.top * target.row_stride + block.left * target.column_stride
     lines, count = block.height, block.width
     line_stride, stride = target.row_stride, target.column_stride
     if block.turned:
         lines, count, line_stride, stride = count, lines, stride, line_stride
-    channels, dtype, packed = target.channels, target.dtype, writer.packed
+    channels, dtype = target.channels, target.dtype
     if packed and channels == 3 and dtype == Dtype.UINT8 and count >= LANES:
         for y in range(lines):
             values = simd.advance(planes, y * block.line_stride)
@@ -182,16 +184,19 @@ def _write_block(planes: Memory, block: Block, line: Memory, writer: Writer, add
         return
     length, stride = (count * channels, ITEM_BYTES[dtype]) if packed else (count, stride)
     for channel in range(1 if packed else channels):
-        scaling = UNSCALED
-        if writer.scales:
-            scaling = writer.scalings[2 * channel], writer.scalings[2 * channel + 1]
+        scaling = UNSCALED if packed else (scalings[2 * channel], scalings[2 * channel + 1])
         for y in range(lines):
             values = simd.advance(planes, channel * BLOCK_STRIDE + y * block.line_stride)
-            if packed:
-                pack(values, BLOCK_STRIDE, channels, count, line)
-                values = line
             start = address + channel * target.channel_stride + y * line_stride
-            if writer.streams and stride == 4 and not (start | 4 * length) % CACHE_LINE:
+            streamed = streams and stride == 4 and not (start | 4 * length) % CACHE_LINE
+            if packed:
+                in_place = dtype == Dtype.FLOAT32 and not streamed
+                woven = simd.pointer(start, np.float32) if in_place else line
+                pack(values, BLOCK_STRIDE, channels, count, scalings, woven)
+                if in_place:
+                    continue
+                values = line
+            if streamed:
                 stream_floats(values, length, scaling, start)
             else:
                 write_values(values, length, scaling, start, stride, dtype)

@@ -189,18 +189,34 @@ def double(line: Memory, phase: float, count: int, result: Memory) -> None:
         simd.store(result, 2 * index, _alternate(even, odd))
 
 
+@inline
+def _scaled(planes: Memory, plane_stride: int, channel: int, at: int, scalings: Memory) -> Vec:
+    values = simd.load(planes, channel * plane_stride + at, LANES)
+    return values * scalings[2 * channel] + scalings[2 * channel + 1]
+
+
+@inline
+def _woven(planes: Memory, plane_stride: int, at: int, scalings: Memory) -> Vec:
+    red = _scaled(planes, plane_stride, 0, at, scalings)
+    green = _scaled(planes, plane_stride, 1, at, scalings)
+    blue = _scaled(planes, plane_stride, 2, at, scalings)
+    return _weave(_join(red, green), _join(blue, blue))
+
+
 @routine
-def pack(planes: Memory, plane_stride: int, channels: int, count: int, line: Memory) -> None:
-    """Interleave the channels of `count` pixels."""
-    if channels == 3:
-        for index in range(0, count, LANES):
-            a, b = simd.load(planes, index, LANES), simd.load(planes, index + plane_stride, LANES)
-            c = simd.load(planes, index + 2 * plane_stride, LANES)
-            simd.store(line, 3 * index, _weave(_join(a, b), _join(c, c)))
+def pack(
+    planes: Memory, plane_stride: int, channels: int, count: int, scalings: Memory, line: Memory
+) -> None:
+    """Scale and interleave the channels of `count` pixels, and write nothing beyond them."""
+    if channels == 3 and count >= LANES:
+        for step in range(0, count, LANES):
+            index = min(step, count - LANES)
+            simd.store(line, 3 * index, _woven(planes, plane_stride, index, scalings))
     else:
         for channel in range(channels):
-            for index in range(count):
-                line[index * channels + channel] = planes[channel * plane_stride + index]
+            scale, offset = scalings[2 * channel], scalings[2 * channel + 1]
+            for at in range(count):
+                line[at * channels + channel] = planes[channel * plane_stride + at] * scale + offset
 
 
 @inline
