@@ -6,21 +6,40 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from numbers import Integral
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
+
 _allowance: ContextVar[int | None] = ContextVar("framefeed_threads", default=None)
 
 
 def core_count() -> int:
-    """The cores that this process may run on."""
+    """How many cores this process can keep busy."""
+    return min(permitted_cores(), _container_quota(_QUOTA_FILE))
+
+
+def permitted_cores() -> int:
+    """How many cores this process may be scheduled on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@cache
+def _container_quota(file: Path) -> int:
+    """A container sees all its host's cores, but is throttled to the time of these many."""
+    try:
+        allowed, period = map(int, file.read_text().split())
+    except (OSError, ValueError):  # There is no such file, or it says "max".
+        return sys.maxsize
+    return -(-allowed // period)
 
 
 def thread_count(threads: int | None = None) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from framefeed import limits, memory
+from framefeed import limits, memory, threads
 from framefeed.kernels import jit
 from framefeed.threads import parallel_map, thread_count
 
@@ -98,3 +98,11 @@ def test_an_error_on_another_thread_reaches_the_caller_and_leaves_no_thread():
     with pytest.raises(KeyError):
         parallel_map(fail_off_the_main_thread, range(2), 2)
     assert threading.active_count() == before
+
+
+@pytest.mark.parametrize(("quota", "cores"), [("250000 100000\n", 3), ("max 100000\n", 64)])
+def test_threads_keep_to_a_containers_quota(quota, cores, tmp_path, monkeypatch):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(threads, "_QUOTA_FILE", tmp_path / "cpu.max")
+    monkeypatch.setattr(threads, "permitted_cores", lambda: 64)
+    assert thread_count() == cores

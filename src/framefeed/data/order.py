@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from framefeed.draws import Draws
-from framefeed.threads import core_count
+from framefeed.threads import permitted_cores
 
 ShardOption: TypeAlias = Literal["auto"] | tuple[int, int]
 
@@ -29,7 +29,7 @@ def rank_and_world(shard: ShardOption) -> tuple[int, int]:
 
 def ranks_on_this_machine() -> int:
     """As torchrun tells it, unless each rank has been pinned to cores of its own."""
-    is_pinned = core_count() < (os.cpu_count() or 1)
+    is_pinned = permitted_cores() < (os.cpu_count() or 1)
     return 1 if is_pinned else int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
