@@ -50,6 +50,13 @@ def predict_with_torchvision(model: Any, paths: Iterable[str]) -> dict[str, int]
     return {path: model(transform(pil_loader(path))[None]).argmax().item() for path in paths}
 
 
+def class_of(path: str, wordnet_ids: list[str]) -> int:
+    for name in reversed(re.findall(r"n\d{8}", path)):
+        if name in wordnet_ids:
+            return wordnet_ids.index(name)
+    raise SystemExit(f"{path} does not name its class with a WordNet id, such as n01440764")
+
+
 def share_alike(one: dict[str, int], other: dict[str, int]) -> str:
     alike = sum(one[path] == other[path] for path in one)
     return f"{alike / len(one):.1%} ({alike} of {len(one)})"
@@ -66,8 +73,8 @@ if __name__ == "__main__":
 
     model = timm.create_model(options.model, pretrained=True).eval()
     ours = predict(model, options.folder)
-    number_of = {name: at for at, name in enumerate(timm.data.ImageNetInfo().label_names())}
-    truth = {path: number_of[re.findall(r"n\d{8}", path)[-1]] for path in ours}
+    wordnet_ids = timm.data.ImageNetInfo().label_names()
+    truth = {path: class_of(path, wordnet_ids) for path in ours}
     print("top-1 with framefeed  ", share_alike(ours, truth), flush=True)
     if options.compare:
         theirs = predict_with_torchvision(model, ours)

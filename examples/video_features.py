@@ -4,6 +4,7 @@ python examples/video_features.py lecture.mp4 features.npz
 """
 
 import argparse
+import os
 
 import numpy as np
 import torch
@@ -40,6 +41,8 @@ if __name__ == "__main__":
     parser.add_argument("output", help="a new .npz file")
     parser.add_argument("--model", default="resnet18.a1_in1k", help="a name that timm knows")
     options = parser.parse_args()
+    if os.path.exists(options.output):
+        parser.error(f"{options.output} exists already")
     model = timm.create_model(options.model, pretrained=True, num_classes=0).eval()
     arrays = features_of(options.video, model)
     with open(options.output, "xb") as file:

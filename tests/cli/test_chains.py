@@ -101,7 +101,7 @@ def test_a_paddleclas_file(run, refusal, videos, tmp_path):
 def test_editing_a_paddleclas_file_makes_results_stale(run, videos, tmp_path):
     for size in (20, 24):
         (tmp_path / "config.yaml").write_text(CONFIG.replace("size: 20", f"size: {size}"))
-        run("extract", videos / "run", "out", "-t", "config.yaml:Train")
+        run("extract", videos / "run", "out", "-t", "config.yaml:Train", "--overwrite")
         assert np.load("out/a.mp4.npy").shape == (30, size, size, 3)
 
 

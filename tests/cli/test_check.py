@@ -82,3 +82,11 @@ def test_another_file_is_not_taken_for_a_journal(refusal, videos):
     before = (videos / "run/a.mp4").read_bytes()
     assert "not a journal" in refusal("check", videos, "--journal", videos / "run/a.mp4")
     assert (videos / "run/a.mp4").read_bytes() == before
+
+
+def test_named_files_of_the_other_kind_are_left_out(run, photos, videos):
+    files = [photos / "cat/0.jpg", videos / "run/a.mp4", photos / "dog/2.jpg"]
+    assert run("check", *files).err == [
+        "Reading the images; --kind video reads the 1 video.",
+        "Checked 2 images: 0 unreadable.",
+    ]

@@ -48,7 +48,7 @@ def test_arrays_and_flo_files_are_the_librarys_flow(run, pan):
 
 def test_fewer_flo_files_replace_more(run, pan):
     run("flow", pan, "out", "--format", "flo")
-    run("flow", pan, "out", "--format", "flo", "--fps", 5)
+    run("flow", pan, "out", "--format", "flo", "--fps", 5, "--overwrite")
     assert [file.name for file in Path("out/a.mp4.flow").iterdir()] == ["000000.flo"]
 
 

@@ -92,7 +92,7 @@ def test_a_killed_run_is_resumed(run, videos, writer, name):
 def test_a_kill_never_leaves_an_old_array_with_a_new_record(run, videos):
     command = ["extract", videos / "run", "out"]
     run(*command)
-    run_until("a.mp4.npy", signal.SIGKILL, *command, "--fps", 2)
+    run_until("a.mp4.npy", signal.SIGKILL, *command, "--fps", 2, "--overwrite")
     run(*command, "--fps", 2)
     assert numbers_of(np.load("out/a.mp4.npy")) == [0, 15]
 
@@ -120,10 +120,43 @@ def test_a_full_disk_is_one_error_and_leaves_no_file(run, refusal, videos, comma
     assert not contents("out")
 
 
-def test_new_settings_replace_a_result(run, videos):
-    run("extract", videos, "out")
-    run("extract", videos, "out", "-t", "Resize(32)")
-    assert np.load("out/run/a.mp4.npy").shape == (30, 32, 48, 3)
+@pytest.mark.parametrize(("command", "suffix"), [("extract", ".npy"), ("flow", ".flow.npy")])
+def test_new_settings_replace_results_only_when_asked(run, refusal, videos, command, suffix):
+    run(command, videos, "out", "-t", "Resize(32)")
+    write_video(videos / "new.mp4", 2)
+    before = contents("out")
+    assert "made with transform Compose(" in refusal(command, videos, "out")
+    assert contents("out") == before
+
+    run(command, videos / "run", "out/run", "--overwrite")
+    assert np.load(f"out/run/a.mp4{suffix}").shape[1:3] == (64, 96)
+    error, summary = run(command, videos, "out", status=1).err
+    assert "--overwrite" in error
+    assert summary == "1 written, 1 up to date, 1 failed."
+    assert np.load(f"out/walk/b.mkv{suffix}").shape[1:3] == (32, 48)
+
+
+def test_a_file_put_among_flo_files_is_kept(run, videos):
+    command = ["flow", videos / "run", "out", "--format", "flo", "--overwrite"]
+    run(*command)
+    Path("out/a.mp4.flow/notes.txt").write_text("mine")
+    before = contents("out")
+    assert "notes.txt is in the way" in run(*command, "--grid", 2, status=1).err[0]
+    assert contents("out") == before
+
+
+@each_writer
+def test_a_destination_that_is_named_like_one_result_is_refused(refusal, videos, command):
+    for name in ("out.npy", "out.MP4"):
+        assert "names a file" in refusal(*command, videos / "run/a.mp4", name)
+        assert not Path(name).exists()
+
+
+@pytest.mark.parametrize("command", ["extract", "flow"])
+def test_a_slip_that_would_fail_every_video_is_one_error(refusal, videos, photos, command):
+    for chain in ("flow", "RandomApply([UniformTemporalSubsample(2)])"):
+        assert "needs clips" in refusal(command, videos, "out", "-t", chain)
+    assert "expected videos" in refusal(command, photos / "cat/0.jpg", "out")
 
 
 @each_writer
@@ -136,7 +169,7 @@ def test_the_destination_may_not_be_in_the_source(refusal, videos, command):
 
 
 def test_a_forgotten_destination_is_noticed(refusal, videos):
-    assert "b.mkv is a file" in refusal("extract", videos / "run/a.mp4", videos / "walk/b.mkv")
+    assert "b.mkv names a file" in refusal("extract", videos / "run/a.mp4", videos / "walk/b.mkv")
 
 
 def test_a_result_that_has_become_an_input_is_kept(run, refusal):

@@ -97,3 +97,27 @@ def test_an_input_is_never_the_output(refusal, photos):
         assert "one of the inputs" in refusal("preview", photos, "-o", output)
     assert "must end in" in refusal("preview", photos, "-o", "a.txt")
     assert contents(photos) == before
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.webp", "a.gif"])
+def test_only_an_earlier_sheet_is_replaced(run, refusal, photos, name):
+    for _ in range(2):
+        run("preview", photos, "--count", 1, "-o", name)
+    Image.new("RGB", (4, 4)).save(name)
+    before = contents(".")
+    assert "not an earlier preview" in refusal("preview", photos, "-o", name)
+    assert contents(".") == before
+
+
+@pytest.mark.parametrize("command", ["preview", "demo"])
+def test_a_sheet_never_joins_the_dataset(run, photos, monkeypatch, command):
+    before = sorted(photos.rglob("*"))
+    monkeypatch.chdir(photos)
+    assert "would join that dataset" in run(command, ".", status=1).err[-1]
+    assert sorted(photos.rglob("*")) == before
+
+
+def test_a_sample_needs_no_path(run, photos):
+    run("preview", photos, "-t", "RemoveKey(path)", "--count", 1)
+    with Image.open("preview.png") as sheet:
+        assert sheet.size == (96 + 8, 64 + 24)

@@ -4,7 +4,7 @@ import ast
 import difflib
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import framefeed.transforms as T
@@ -41,6 +41,23 @@ def parse_sampler(text: str) -> ClipSampler:
     if len(samplers) != 1:
         raise ValueError(f"--clips: expected one sampler, such as RandomClip(16), not {text!r}")
     return samplers[0]
+
+
+def steps_in(step: Any) -> Iterator[Any]:
+    """A step and those within it, at any depth. Transforms keep their arguments by name."""
+    yield step
+    given = vars(step)
+    inner = [step.transform] if "transform" in given else given.get("transforms", [])
+    for each in inner.values() if isinstance(inner, Mapping) else inner:
+        yield from steps_in(each)
+
+
+def require_single_frames(chain: T.Transform, remedy: str) -> None:
+    """Refuse the steps that work along time, for a command that goes frame by frame."""
+    for step in steps_in(chain):
+        if isinstance(step, T.OpticalFlow | T.SlowFast | T.UniformTemporalSubsample):
+            name = type(step).__name__
+            raise ValueError(f"--transform: {name} needs clips, but gets single frames; {remedy}")
 
 
 class _Parser:

@@ -60,6 +60,7 @@ Seed = Annotated[int, Option(min=0, help="Fixes the random draws.")]
 Seconds = Annotated[float, Option(min=0, help="How long to measure for.")]
 Threads = Annotated[int | None, Option(min=1, help="By default, one for each core.")]
 Ray = Annotated[bool, Option("--ray", help="Run on Ray: the cluster at RAY_ADDRESS, if set.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace results made with other options.")]
 
 _TRAINING_CLIPS = "RandomClip(16, step=4, short=repeat)"
 
@@ -157,6 +158,7 @@ def extract(
     fps: Fps = None,
     clips: Annotated[str | None, _CLIPS] = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
     root: Root = None,
     threads: Threads = None,
     ray: Ray = False,
@@ -175,7 +177,7 @@ def extract(
     sampler = UniformFrames(fps=fps) if clips is None else parse_sampler(clips)
     writer = Extraction(sampler, parse_transform(transform), seed)
     inputs = _inputs(sources, root, MediaKind.video)
-    _exit(write_each(writer, inputs, destination, "Extracting", threads, ray))
+    _exit(write_each(writer, inputs, destination, "Extracting", overwrite, threads, ray))
 
 
 @app.command()
@@ -194,6 +196,7 @@ def flow(
         float | None,
         Option(min=0, help="For mp4: the pixels of motion that get full colour."),
     ] = None,
+    overwrite: Overwrite = False,
     root: Root = None,
     threads: Threads = None,
     ray: Ray = False,
@@ -217,7 +220,7 @@ def flow(
         max_length,
     )
     inputs = _inputs(sources, root, MediaKind.video)
-    _exit(write_each(writer, inputs, destination, "Computing flow", threads, ray))
+    _exit(write_each(writer, inputs, destination, "Computing flow", overwrite, threads, ray))
 
 
 @app.command()
@@ -232,9 +235,10 @@ def prepare(
 
     Running this again does only what is left.
     """
-    from framefeed.cli.outputs import run_and_report
+    from framefeed.cli.outputs import require_folder, run_and_report
     from framefeed.data.prepare import prepare_video, set_up
 
+    require_folder(Path(destination))
     tasks = set_up(source, destination, short_side)
     _exit(run_and_report(prepare_video, tasks, "Preparing", threads, ray))
 

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from framefeed import atomic
+from framefeed.cli.chains import require_single_frames
 from framefeed.cli.outputs import Job
 from framefeed.data.tasks import Advance
 from framefeed.decode.video.source import VideoSource
@@ -27,6 +28,10 @@ class Extraction:
     transform: Transform
     seed: int
     suffix = ".npy"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.sampler, UniformFrames):
+            require_single_frames(self.transform, 'add --clips, such as "Windows(16)"')
 
     @property
     def settings(self) -> dict[str, Any]:

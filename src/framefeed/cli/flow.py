@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from framefeed import atomic
+from framefeed.cli.chains import require_single_frames
 from framefeed.cli.extract import advancing, read_frames, write_npy
 from framefeed.cli.movies import write_movie
 from framefeed.cli.outputs import Job
@@ -32,6 +33,9 @@ class FlowWriter:
     flow: OpticalFlow
     format: Literal["npy", "flo", "mp4"]
     max_length: float | None
+
+    def __post_init__(self) -> None:
+        require_single_frames(self.transform, "leave it out, as flow is computed afterwards")
 
     @property
     def suffix(self) -> str:

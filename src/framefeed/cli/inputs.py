@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from framefeed.cli.kinds import KINDS, MEDIA_SUFFIXES, kind_of
+from framefeed.cli.kinds import KINDS, MEDIA_SUFFIXES, is_kind, kind_of
 from framefeed.cli.terminal import counted, note
 from framefeed.data import folders
 from framefeed.data.datasets import ImageDataset, VideoDataset
-from framefeed.data.folders import SUFFIXES, Kind
+from framefeed.data.folders import Kind
 from framefeed.data.listing import Listing
 from framefeed.data.shards import is_shard
 from framefeed.data.sources import read_listing
@@ -34,7 +34,12 @@ class Inputs:
                     raise ValueError(
                         f"{source} is not an image or a video; give one folder or listing at a time"
                     )
-        return cls(sources, root, kind or _guess_kind(sources, root))
+        kind = kind or _guess_kind(sources, root)
+        # As in a folder, files of the other kind are left out.
+        wanted = [name for name in sources if not kind_of(name) or is_kind(name, kind)]
+        if not wanted:
+            raise ValueError(f"expected {kind}s, which {sources[0]} is not")
+        return cls(wanted, root, kind)
 
     def listing(self) -> Listing:
         return read_listing(self._source, self.kind, self.root)
@@ -57,6 +62,14 @@ class Inputs:
         while parent and not all(other.startswith(f"{parent}/") for other in others):
             parent = parent.rpartition("/")[0]
         return parent
+
+    def require_outside(self, output: Path) -> None:
+        """In a source folder, a new file could become a sample, and a new folder a class."""
+        source = self.sources[0]
+        if os.path.isdir(source) and output.resolve().is_relative_to(Path(source).resolve()):
+            raise ValueError(
+                f"{output} is inside {source} and would join that dataset; write beside it"
+            )
 
     @property
     def _source(self) -> str | Sequence[str]:
@@ -91,7 +104,7 @@ def _commonest_kind(names: Sequence[str]) -> Kind | None:
         return None
     commonest, other = sorted(KINDS, key=kinds.count, reverse=True)
     if left_out := sum(
-        kind == other and not name.lower().endswith(SUFFIXES[commonest])
+        kind == other and not is_kind(name, commonest)
         for name, kind in zip(names, kinds, strict=True)
     ):
         note(f"Reading the {commonest}s; --kind {other} reads the {counted(left_out, other)}.")

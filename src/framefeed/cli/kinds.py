@@ -9,6 +9,9 @@ KINDS: tuple[Kind, ...] = ("video", "image")  # in this order, since a GIF is bo
 MEDIA_SUFFIXES = SUFFIXES["video"] + SUFFIXES["image"]
 
 
+def is_kind(name: str, kind: Kind) -> bool:
+    return (urlsplit(name).path if is_url(name) else name).lower().endswith(SUFFIXES[kind])
+
+
 def kind_of(name: str) -> Kind | None:
-    path = (urlsplit(name).path if is_url(name) else name).lower()
-    return next((kind for kind in KINDS if path.endswith(SUFFIXES[kind])), None)
+    return next((kind for kind in KINDS if is_kind(name, kind)), None)

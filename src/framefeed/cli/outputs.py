@@ -26,6 +26,8 @@ from framefeed.errors import MediaError
 _FORMAT, _VERSION = "framefeed", 1
 _OUTSIDE = "_outside"
 _UNSAFE = re.compile(r"^\.|[\\?\0]|^[A-Za-z]:")  # in one part of a name
+_FILE_SUFFIXES = (*folders.SUFFIXES["video"], ".npy", ".npz", ".flo")
+_FOLDER_MEMBER = re.compile(r"\d{6,}\.flo|\.DS_Store")
 
 Span = tuple[float | None, float | None]
 
@@ -65,12 +67,24 @@ class Writer(Protocol):
 
 
 def write_each(
-    writer: Writer, inputs: Inputs, destination: Path, title: str, threads: int | None, ray: bool
+    writer: Writer,
+    inputs: Inputs,
+    destination: Path,
+    title: str,
+    overwrite: bool,
+    threads: int | None,
+    ray: bool,
 ) -> bool:
+    """Only with `overwrite` are results of other settings replaced."""
     jobs = plan_jobs(inputs, destination, writer.suffix)
+    # A forgotten option is then one error, and not one for each video.
+    if not overwrite and (first := next((job for job in jobs if job.target.exists()), None)):
+        with suppress(MediaError):  # Its own job will say what is wrong with it.
+            if problem := _other_settings(writer, first, _earlier_record(first)):
+                raise ValueError(problem)
     destination.mkdir(parents=True, exist_ok=True)
     atomic.remove_abandoned(destination)
-    return run_and_report(partial(_bring_up_to_date, writer), jobs, title, threads, ray)
+    return run_and_report(partial(_bring_up_to_date, writer, overwrite), jobs, title, threads, ray)
 
 
 def run_and_report(
@@ -98,17 +112,20 @@ def run_and_report(
     return not failed
 
 
+def require_folder(destination: Path) -> None:
+    """Notice a destination that was left out, or was meant as the name of one result."""
+    named_as_file = destination.name.lower().endswith(_FILE_SUFFIXES)
+    if destination.is_file() or (named_as_file and not destination.is_dir()):
+        raise ValueError(f"{destination} names a file; end the command with the folder to write to")
+
+
 def plan_jobs(inputs: Inputs, destination: Path, suffix: str) -> list[Job]:
     """A job for each distinct row, with a target inside `destination` that no other has."""
     if re.match(r"\w\w+:/", str(destination)):  # A Path has lost the URL's second slash.
         raise ValueError("the destination must be a local folder, not a URL")
-    if destination.is_file():
-        raise ValueError(f"{destination} is a file; end the command with the folder to write to")
+    require_folder(destination)
+    inputs.require_outside(destination)
     destination, listing, base = destination.absolute(), inputs.listing(), inputs.base()
-    if os.path.isdir(source := inputs.sources[0]) and destination.resolve().is_relative_to(
-        Path(source).resolve()
-    ):
-        raise ValueError(f"{destination} is inside {source}; choose a folder beside it")
     jobs: dict[str, Job] = {}
     for row in range(len(listing)):
         file, span = listing.files[row], listing.span(row)
@@ -158,7 +175,7 @@ def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
 
 
-def _bring_up_to_date(writer: Writer, job: Job, advance: Advance) -> bool:
+def _bring_up_to_date(writer: Writer, overwrite: bool, job: Job, advance: Advance) -> bool:
     stamp = job.source.stamp()
     recipe = {
         "format": _FORMAT,
@@ -172,6 +189,10 @@ def _bring_up_to_date(writer: Writer, job: Job, advance: Advance) -> bool:
     earlier = _earlier_record(job)
     if stamp and job.target.exists() and all(earlier.get(key) == recipe[key] for key in recipe):
         return False
+    if not overwrite and (problem := _other_settings(writer, job, earlier)):
+        raise MediaError(job.source.name, problem)
+    if stranger := _stranger_in(job.target):
+        raise MediaError(job.source.name, f"{stranger} is in the way; move or delete it")
 
     def record(frames: Any) -> None:
         # In this order, a target never stands beside a record of other content.
@@ -212,6 +233,26 @@ def _earlier_record(job: Job) -> dict[str, Any]:
             "choose another destination",
         )
     return record
+
+
+def _other_settings(writer: Writer, job: Job, earlier: dict[str, Any]) -> str | None:
+    """What to say if the target exists, and was made with settings that are not the writer's."""
+    settings = earlier.get("settings")
+    if not job.target.exists() or not isinstance(settings, dict):
+        return None
+    for key, value in writer.settings.items():
+        if settings.get(key) != value:
+            return (
+                f"{job.target} was made with {key} {settings.get(key)}; give the same options to "
+                "resume, --overwrite to replace it, or another destination"
+            )
+    return None
+
+
+def _stranger_in(target: Path) -> Path | None:
+    """A file that somebody has put in a folder of `.flo` files, and that would go with it."""
+    members = target.iterdir() if target.is_dir() else ()
+    return next((path for path in members if not _FOLDER_MEMBER.fullmatch(path.name)), None)
 
 
 def _canonical(location: str) -> str:

@@ -10,10 +10,10 @@ import numpy as np
 
 import framefeed.transforms as T
 from framefeed import arrays
-from framefeed.cli.chains import parse_sampler, parse_transform
+from framefeed.cli.chains import parse_sampler, parse_transform, steps_in
 from framefeed.cli.inputs import Inputs, names_in, protect
 from framefeed.cli.sampling import random_samples
-from framefeed.cli.sheets import Strip, format_of, save_sheet
+from framefeed.cli.sheets import Strip, format_of, is_sheet, save_sheet
 from framefeed.cli.terminal import printable
 from framefeed.draws import Draws
 from framefeed.flow import flow_to_rgb
@@ -29,6 +29,9 @@ def preview(
     format_of(output)
     dataset = inputs.dataset(parse_sampler(clips), viewable(parse_transform(transform)))
     protect(names_in(dataset.listing), output)
+    inputs.require_outside(output)
+    if output.exists() and not is_sheet(output):
+        raise ValueError(f"{output} is not an earlier preview; move it, or choose another --output")
     samples = random_samples(dataset, count or _DEFAULT_COUNTS[inputs.kind], seed)
     strips = [
         Strip(_caption(sample, dataset.classes) + view, list(frames))
@@ -66,14 +69,11 @@ class _Normalization(NamedTuple):
         return (frames - self.shift) / self.scale * self.std[:3] + self.mean[:3]
 
 
-def _normalizations(step: Any) -> Iterator[_Normalization]:
-    """Those with fixed statistics, at any depth. Transforms keep their arguments by name."""
-    given = vars(step)
-    if given.get("mean") and given.get("std"):
-        yield _Normalization(step.mean, step.std, given.get("scale") or 1, given.get("shift", 0))
-    inner = [step.transform] if "transform" in given else given.get("transforms", [])
-    for each in inner.values() if isinstance(inner, Mapping) else inner:
-        yield from _normalizations(each)
+def _normalizations(chain: T.Transform) -> Iterator[_Normalization]:
+    """Those with fixed statistics."""
+    for given in map(vars, steps_in(chain)):
+        if (mean := given.get("mean")) and (std := given.get("std")):
+            yield _Normalization(mean, std, given.get("scale") or 1, given.get("shift", 0))
 
 
 class _ToPictures(T.Transform):
@@ -110,7 +110,7 @@ def _to_bytes(frames: np.ndarray) -> np.ndarray:
 
 
 def _caption(sample: dict[str, Any], classes: list[Any] | None) -> str:
-    parts = [posixpath.basename(sample["path"])]
+    parts = [posixpath.basename(sample.get("path", ""))]
     if (label := sample.get("label", -1)) != -1:
         parts.insert(0, f"{classes[label] if classes else label}:")
     if "frame_indices" in sample:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from framefeed import atomic
 
@@ -14,6 +14,7 @@ _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP", ".g
 _MOST_FRAMES_IN_A_ROW = 8
 _GAP, _CAPTION_HEIGHT = 4, 20
 _PAPER, _INK = (24, 24, 27), (228, 228, 231)
+_MARK = "framefeed contact sheet"  # in the metadata of each
 
 
 class Strip(NamedTuple):
@@ -25,6 +26,10 @@ def format_of(path: Path) -> str:
     if path.suffix.lower() not in _FORMATS:
         raise ValueError(f"the name {path} must end in one of {', '.join(_FORMATS)}")
     return _FORMATS[path.suffix.lower()]
+
+
+def is_sheet(path: Path) -> bool:
+    return path.is_file() and _MARK.encode() in path.read_bytes()
 
 
 def save_sheet(
@@ -44,8 +49,10 @@ def save_sheet(
         options = {"save_all": True, "append_images": later, "duration": duration, "loop": 0}
     else:
         sheet = _lay_out(strips, square if longest == 1 else columns or 1)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = _MARK  # A GIF has no EXIF, and takes the comment.
     with atomic.writing(path) as file:
-        sheet.save(file, format_of(path), quality=90, **options)
+        sheet.save(file, format_of(path), quality=90, exif=exif, comment=_MARK, **options)
 
 
 def _moment(strip: Strip, step: int, steps: int) -> Strip:
