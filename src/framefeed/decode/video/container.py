@@ -12,6 +12,7 @@ from av.video.codeccontext import VideoCodecContext
 
 from framefeed.ceilings import limits
 from framefeed.decode.files import File, Reader
+from framefeed.decode.video import interrupts
 from framefeed.errors import MediaError
 
 _OPTIONS = {
@@ -35,9 +36,10 @@ _CONCEALING_CODECS = {"h264", "mpeg1video", "mpeg2video", "mpeg4", "h263", "msmp
 
 @contextmanager
 def ffmpeg_errors(name: str) -> Iterator[None]:
-    """Turn FFmpeg's errors into `MediaError`s that name the file."""
+    """Turn FFmpeg's errors into `MediaError`s that name the file, and let Ctrl-C through."""
     try:
-        yield
+        with interrupts.kept():
+            yield
     except av.FFmpegError as error:
         raise MediaError(name, f"FFmpeg cannot read it ({error.strerror})") from error
 
@@ -90,6 +92,8 @@ class Container:
     def packets(self) -> Iterator[av.Packet]:
         """The stream's packets from the current position, except those that are empty."""
         for packet in self.demuxer.demux(self.stream):
+            if interrupts.lost:
+                interrupts.raise_lost()
             if packet.size:
                 yield packet
             elif packet.dts is None and packet.pos is None:  # PyAV's mark for the end

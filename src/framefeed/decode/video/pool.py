@@ -55,6 +55,11 @@ class ReaderPool:
         self.closed = True
         self.shrink(0)
 
+    def __del__(self) -> None:
+        """PyAV's objects form cycles, and would hold files and threads until a collection."""
+        for reader in self._idle:
+            reader.close()
+
     def _empty(self) -> None:
         self._lock = threading.Lock()
         self._idle, self._lent = [], []
