@@ -12,6 +12,7 @@ from framefeed.decode.files import File
 from framefeed.decode.video.container import MAX_REORDER_DEPTH, Container, packet_number
 from framefeed.decode.video.index import HIDDEN, Index
 from framefeed.decode.video.packets import Packets
+from framefeed.decode.video.pictures import colour_tags_of
 from framefeed.decode.video.schedule import Run
 
 Decoded = tuple[int, av.VideoFrame]
@@ -100,13 +101,21 @@ class Cursor:
             self._container.close()
             raise
 
+    def _reopen(self) -> None:
+        self._container.close()
+        self._open()
+
     def _restart(self, keyframe: np.void) -> None:
         start = int(keyframe["packet"])
+        # In joined videos, the tags of a later part would stick to an untagged earlier one.
+        if start < self._packets.number and (
+            colour_tags_of(self._decoder) != self._index.colour_tags
+        ):
+            self._reopen()
         if (self.careful or self._index.decoded) and self._packets.number == 0 < start:
             self._prime()
         if not self._packets.seek(keyframe):
-            self._container.close()
-            self._open()
+            self._reopen()
             self._packets.wind_to(start)
         self._decoder.flush_buffers()
         self._start, self._first, self._newest = start, int(keyframe["frame"]), HIDDEN

@@ -14,7 +14,7 @@ import av
 from framefeed.ceilings import limits
 from framefeed.decode.files import File
 from framefeed.decode.video.container import Container
-from framefeed.decode.video.pictures import orientation_of
+from framefeed.decode.video.pictures import colour_tags_of, orientation_of
 from framefeed.errors import MediaError
 from framefeed.picture import Orientation
 
@@ -32,6 +32,7 @@ class Look(NamedTuple):
     width: int
     orientation: Orientation
     pixel_aspect: float
+    colour_tags: int
     may_reorder: bool  # whether it is H.264 or HEVC that does not rule out reordering
     may_hold_fields: bool  # whether a packet may be half a frame
 
@@ -50,8 +51,8 @@ def first_look(container: Container, first: av.Packet) -> Look:
     raise MediaError(container.name, "none of its frames can be decoded")
 
 
-def reorders(file: File, stream: int) -> bool:
-    """Whether an H.264 or HEVC stream declares reordering, or shows some in its first frames."""
+def declared_depth(file: File, stream: int) -> int:
+    """The reordering that an H.264 or HEVC stream declares, or shows in its first frames."""
     for packets in (_heads, Container.readable_packets):
         with closing(Container(file, stream)) as container:
             decoder = _open_decoder(container)
@@ -59,7 +60,7 @@ def reorders(file: File, stream: int) -> bool:
             all_decoded = all(frame is not None for _, frame in sample)
             if all_decoded or decoder.has_b_frames:
                 break
-    return decoder.has_b_frames
+    return decoder.reorder_depth
 
 
 def _open_decoder(container: Container, options: Mapping[str, str] = {}) -> av.VideoCodecContext:
@@ -80,6 +81,7 @@ def _look(container: Container, packets: Iterable[av.Packet]) -> Look | None:
         frame.width,
         orientation_of(frame),
         pixel_aspect=float(aspect or 1),
+        colour_tags=colour_tags_of(decoder),
         may_reorder=decoder.name in _NAL_CODECS and decoder.has_b_frames,
         may_hold_fields=decoder.name == "h264" and frame.interlaced_frame,
     )

@@ -29,6 +29,7 @@ class Index:
     width: int
     orientation: Orientation
     pixel_aspect: float
+    colour_tags: int  # of the first frame
     time_base: Fraction
     fps: float
     duration: float

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import av
 import numpy as np
+from av.format import Flags
 
 from framefeed.decode.video.container import Container
 from framefeed.decode.video.index import UNKNOWN
@@ -59,7 +60,9 @@ def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing
     )
     last = np.where(packets["is_discard"], UNKNOWN, packets["pts"]).argmax()
     last_duration = max(int(packets["duration"][last]), 0)
-    rate = video.average_rate or video.guessed_rate
+    # A bare stream's average is only FFmpeg's default; its guess is what the codec states.
+    is_bare = container.demuxer.format.flags & Flags.no_timestamps.value
+    rate = (is_bare and video.guessed_rate) or video.average_rate or video.guessed_rate
     clock = Clock(_fraction(video.time_base), _fraction(rate) if rate else None, last_duration)
     return Listing(video.index, codec, clock, trusted, packets, lost)
 
@@ -83,6 +86,5 @@ def _tabulate(packets: Iterator[av.Packet], is_vp8: bool) -> np.ndarray:
 
 def _fields_of_vp8(packet: av.Packet) -> tuple[Any, ...]:
     """VP8 hides frames by a bit of its own, which leaves no mark on their packets."""
-    return *_fields_of(packet)[:-1], packet.is_discard or not memoryview(packet)[
-        0
-    ] & _VP8_SHOW_FRAME
+    is_shown = memoryview(packet)[0] & _VP8_SHOW_FRAME
+    return *_fields_of(packet)[:-1], packet.is_discard or not is_shown

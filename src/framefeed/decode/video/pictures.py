@@ -79,6 +79,12 @@ def orientation_of(frame: av.VideoFrame) -> Orientation:
     return Orientation(flip_vertical=d < 0, flip_horizontal=a < 0)
 
 
+def colour_tags_of(decoder: av.VideoCodecContext) -> int:
+    """One number for the tags that the decoder will give to frames that state none."""
+    tags = decoder.color_range, decoder.colorspace, decoder.color_trc, decoder.color_primaries
+    return hash(tags)
+
+
 def _tags_of(
     frame: av.VideoFrame, name: str, codec: str, tonemap: bool
 ) -> tuple[bool, int, int, int, int]:
@@ -100,10 +106,11 @@ def _channels_of(name: str) -> tuple[str, ...]:
 @lru_cache
 def _is_full_range(name: str, tag: int) -> bool:
     described = av.VideoFormat(name)
-    if described.is_rgb or described.has_palette or name.startswith(("yuvj", "mono", "xyz")):
+    if described.is_rgb or described.has_palette or name.startswith(("mono", "xyz")):
         return True
-    is_grey = len(described.components) <= 2
-    return tag != _LIMITED_RANGE if is_grey else tag == _FULL_RANGE
+    # H.264 goes on saying yuvj after a stream has changed to limited range.
+    is_usually_full = len(described.components) <= 2 or name.startswith("yuvj")
+    return tag != _LIMITED_RANGE if is_usually_full else tag == _FULL_RANGE
 
 
 def _subsampling(described: av.VideoFormat) -> tuple[int, int]:

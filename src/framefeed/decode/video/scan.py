@@ -11,7 +11,7 @@ from framefeed.decode.video.container import (
     Container,
     ffmpeg_errors,
 )
-from framefeed.decode.video.glance import first_look, reorders
+from framefeed.decode.video.glance import declared_depth, first_look
 from framefeed.decode.video.index import HIDDEN, KEYFRAME, Index, frames_of_packets
 from framefeed.decode.video.listing import Listing, list_packets
 from framefeed.decode.video.timing import ascends, extend_past_cut, time_frames
@@ -33,16 +33,17 @@ def scan(file: File, stream: int | None) -> Index:
         packets = listing.packets
         is_key = packets["is_keyframe"].copy()
         packet_of = None if look.may_hold_fields else _order_by_timestamps(listing)
+        depth = 0
         # Careless muxers stamp packets in the order of decoding.
-        if look.may_reorder and ascends(packets["pts"]) and reorders(file, listing.stream):
-            packet_of = None
+        if look.may_reorder and (packet_of is None or ascends(packets["pts"])):
+            depth = declared_depth(file, listing.stream)
+            packet_of = None if depth else packet_of
         decoded = packet_of is None
         if packet_of is None:
             packet_of, starts_afresh = _order_by_decoding(file, listing)
             is_key &= starts_afresh
 
-    pts, dts = packets["pts"][packet_of], packets["dts"][np.sort(packet_of)]
-    timing = time_frames(pts, dts, listing.clock)
+    timing = time_frames(packets, packet_of, listing.clock, depth)
     present = len(packet_of)
     if listing.lost:
         timing, present = extend_past_cut(timing, listing.lost, packets["dts"][-1])
@@ -55,6 +56,7 @@ def scan(file: File, stream: int | None) -> Index:
         width=look.width,
         orientation=look.orientation,
         pixel_aspect=look.pixel_aspect,
+        colour_tags=look.colour_tags,
         decoded=decoded,
         packet_of=packet_of,
         packet_sizes=packets["size"].astype(np.int32),

@@ -30,11 +30,18 @@ def ascends(stamps: np.ndarray) -> bool:
     return bool(stamps[0] != UNKNOWN and (stamps[1:] > stamps[:-1]).all())
 
 
-def time_frames(pts: np.ndarray, dts: np.ndarray, clock: Clock) -> Timing:
-    """The times of frames with these `pts`, in the order of display, and `dts`, of decoding."""
+def time_frames(packets: np.ndarray, packet_of: np.ndarray, clock: Clock, depth: int) -> Timing:
+    """The times of the frames from these rows of `packets`, given their declared reordering."""
+    pts = packets["pts"][packet_of]
     if not ascends(pts):
-        # A steady clock means that the container does not know the order of display.
-        pts = dts if ascends(dts) else _mend(pts)
+        order = packet_of.argsort(kind="stable")
+        dts = packets["dts"][packet_of[order]]
+        if not ascends(dts):
+            pts = _mend(pts)
+        elif (pts[order] == dts).all():  # the times of display, on packets in the wrong order
+            pts = dts
+        else:
+            pts = _delay(dts, max(depth, int((np.arange(len(order)) - order).max())))
     if ascends(pts) and int(pts[-1]) - int(pts[0]) < 1 << 62:
         return _measure(pts, clock)
     rate = clock.rate or _DEFAULT_RATE
@@ -55,6 +62,14 @@ def extend_past_cut(timing: Timing, lost: int, cut: int) -> tuple[Timing, int]:
     )
     ticks = np.concatenate([timing.ticks[:present], guessed])
     return _measure(ticks, Clock(timing.time_base, None, step)), present
+
+
+def _delay(dts: np.ndarray, depth: int) -> np.ndarray:
+    """AVI has only times of decoding. A frame is due when the decoder lets it out."""
+    if not 0 < depth < len(dts):
+        return dts
+    step = int(np.median(np.diff(dts)))
+    return np.concatenate([dts[depth:], dts[-1] + step * np.arange(1, depth + 1)])
 
 
 def _mend(pts: np.ndarray) -> np.ndarray:
