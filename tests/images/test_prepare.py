@@ -190,6 +190,16 @@ def test_nothing_of_the_users_is_overwritten(source, tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_the_copy_of_another_video_is_not_replaced(source, tmp_path):
+    ff.prepare(source, tmp_path / "out")
+    before = contents(tmp_path / "out")
+    write_video(tmp_path / "val/cat/a.avi", 5)
+    with pytest.raises(FileExistsError, match=r"another video than .*val/cat/a\.avi"):
+        ff.prepare(tmp_path / "val", tmp_path / "out")
+    assert contents(tmp_path / "out") == before
+    assert len(ff.prepare(source.rename(tmp_path / "moved"), tmp_path / "out").written) == 2
+
+
 def test_bad_arguments_are_refused_before_anything_is_written(source, tmp_path):
     (tmp_path / "list.csv").write_text("video\ncat/a.mp4\n")
     (tmp_path / "empty").mkdir()

@@ -7,7 +7,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 import av
@@ -19,6 +19,7 @@ from framefeed.data.tasks import Advance, run_tasks
 from framefeed.data.transcode import transcode
 from framefeed.decode.files import File
 from framefeed.decode.stores import is_url
+from framefeed.decode.video import interrupts
 from framefeed.decode.video.source import VideoSource
 from framefeed.errors import MediaError
 from framefeed.threads import thread_count
@@ -43,6 +44,22 @@ class Task(NamedTuple):
     source: File
     target: Path
     short_side: int
+
+
+class _Origin(NamedTuple):
+    """What a copy's comment says of its source, as digests, so that it gives no path away."""
+
+    place: str
+    size: str
+    recipe: str
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        source = task.source
+        with source.open() as file:
+            place = os.path.realpath(source.path) if source.path else source.name
+            facts = place, file.size, (task.short_side, source.stamp())
+        return cls(*(hashlib.sha256(ascii(fact).encode()).hexdigest()[:16] for fact in facts))
 
 
 def prepare(
@@ -114,15 +131,21 @@ def set_up(
 
 def prepare_video(task: Task, advance: Advance) -> bool:
     """Write the task's target, unless it is up to date. Return whether it was written."""
-    recipe = f"{task.short_side} {task.source.stamp()}"
-    comment = _MARK + hashlib.sha256(recipe.encode()).hexdigest()[:32]
+    origin = _Origin.of(task)
     if task.target.exists():
         if task.source.path and task.target.samefile(task.source.path):
             raise ValueError(f"{task.target} is the source itself; choose another destination")
-        if _comment_of(task.target) == comment:
+        earlier = _origin_of(task.target)
+        if earlier == origin:
             return False
+        # An edit keeps a source's place, and a move its size.
+        if earlier.place != origin.place and earlier.size != origin.size:
+            raise FileExistsError(
+                f"{task.target} was prepared from another video than {task.source.name}; "
+                "choose another destination, or delete it first"
+            )
     with VideoSource(task.source) as video, atomic.writing(task.target) as file:
-        transcode(video, file.name, task.short_side, comment, advance)
+        transcode(video, file.name, task.short_side, _MARK + " ".join(origin), advance)
         with VideoSource(file) as copy:
             before, after = video.index.timestamps, copy.index.timestamps
         if len(before) != len(after) or not np.allclose(before, after, rtol=0, atol=1e-6):
@@ -151,17 +174,22 @@ def _target_names(names: Sequence[str]) -> list[str]:
     return targets
 
 
-def _comment_of(path: Path) -> str:
-    """The comment of a prepared file. Any other file is somebody's own, not to be replaced."""
+def _origin_of(path: Path) -> _Origin:
+    """Where a prepared file came from. Any other file is somebody's own, not to be replaced."""
     options = {"codec_whitelist": "none"}  # or opening would decode
     try:
-        with File.of(path).open() as file, av.open(file, format="mp4", options=options) as video:
+        with (
+            interrupts.kept(),
+            File.of(path).open() as file,
+            av.open(file, format="mp4", options=options) as video,
+        ):
             comment = video.metadata.get("comment", "")
     except (av.FFmpegError, UnicodeError):
         comment = ""
-    if not comment.startswith(_MARK):
+    digests = comment.removeprefix(_MARK).split()
+    if not comment.startswith(_MARK) or len(digests) != len(_Origin._fields):
         raise FileExistsError(f"{path} is not a prepared video; move or delete it first")
-    return comment
+    return _Origin(*digests)
 
 
 def _summary(failures: Sequence[MediaError], total: int) -> MediaError:
