@@ -11,6 +11,7 @@ import framefeed as ff
 from framefeed.cli.bench import Measurement, advice
 from framefeed.threads import core_count
 from tests.cli.files import contents
+from tests.videos import write_video
 
 SMALL_VIDEO = {"height": 240, "width": 320, "mean_keyframe_gap": 12}
 
@@ -60,3 +61,9 @@ def test_demo_on_a_users_photos_writes_only_the_sheet(run, photos):
     assert "(3, 224, 224, 3)" in run("demo", photos, "--seconds", 0, "-o", "out").out[1]
     assert list(Path("out").iterdir()) == [Path("out/images.png")]
     assert contents(photos) == before
+
+
+def test_the_flow_preset_stacks_videos_of_any_shape(run, videos):
+    write_video(videos / "run/tall.mp4", 4, height=96, width=64)
+    report = run("bench", videos, "-t", "flow", "--clips", "RandomClip(2)", "--seconds", 0).out
+    assert "clips/s" in report[0]

@@ -36,6 +36,7 @@ DataLoader:
         ("RandomResizedCrop(8, ratio=(3/4, 4/3))", [T.RandomResizedCrop(8)]),
         ("RandomRotation([-10, 20]),\n ToBGR,", [T.RandomRotation((-10, 20)), T.ToBGR()]),
         ("RandomApply([Pad(2, fill=9)], p=1)", [T.Identity(), T.Pad(2, fill=9)]),
+        ("RandomChoice([ToBGR])", [T.ToBGR()]),
     ],
 )
 def test_text_gives_the_pixels_of_the_same_code(text, steps):

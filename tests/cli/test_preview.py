@@ -121,3 +121,12 @@ def test_a_sample_needs_no_path(run, photos):
     run("preview", photos, "-t", "RemoveKey(path)", "--count", 1)
     with Image.open("preview.png") as sheet:
         assert sheet.size == (96 + 8, 64 + 24)
+
+
+def test_captions_tell_apart_names_that_the_font_lacks(run):
+    for number, name in enumerate(["猫", "犬", "été", "ete"]):
+        Image.fromarray(numbered_frame(0)).save(f"{name}.png")
+        run("preview", f"{name}.png", "-t", "none", "--count", 1, "-o", f"sheets/{number}.png")
+    cat, dog, accented, plain = (data for _, data in sorted(contents("sheets").items()))
+    assert cat != dog
+    assert accented == plain

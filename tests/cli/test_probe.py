@@ -1,4 +1,5 @@
 import json
+import sys
 
 import av
 import pytest
@@ -85,3 +86,13 @@ def test_the_frame_count_is_that_of_a_decode_and_not_the_headers(run, media, nam
         claimed = container.streams.video[0].frames
         decoded = sum(1 for _ in container.decode(video=0))
     assert facts_of(run, path)["frames"] == decoded != claimed
+
+
+def test_a_shard_is_not_taken_for_a_video(refusal):
+    assert "is a shard" in refusal("probe", "train.tar")
+
+
+def test_a_name_that_stdout_cannot_encode_is_escaped(run, photos):
+    name = (photos / "cat/0.jpg").rename("猫.jpg")
+    sys.stdout.reconfigure(encoding="ascii")
+    assert run("probe", name).out[0] == "\\u732b.jpg"

@@ -217,6 +217,7 @@ class TestCsv:
             ("path,label,Label\n", ", line 1: two columns are 'label'"),
             ("clip,kind\na.mp4,run\n", ", line 1: no column of 'clip,kind' holds the files"),
             ("path\né.mp4".encode("utf-16"), " is not UTF-8"),
+            (b"RIFF\x00\xf2\x04\x00AVI ", " is not a list or CSV file, and videos are told by"),
             ("path,label\n", " holds no videos"),
         ],
     )

@@ -14,7 +14,7 @@ _IMAGENET = "Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))"
 PRESETS = {
     "train": f"RandomResizedCrop(224), RandomHorizontalFlip(), {_IMAGENET}",
     "eval": f"Resize(256), CenterCrop(224), {_IMAGENET}",
-    "flow": "Resize(224), Branch({frames: Identity(), flow: OpticalFlow()})",
+    "flow": "Resize(224), CenterCrop(224), Branch({frames: Identity(), flow: OpticalFlow()})",
     "none": "Identity()",
 }
 
@@ -100,6 +100,8 @@ class _Parser:
             case ast.Call(ast.Name(name), arguments, keywords):
                 options = {str(keyword.arg): self._value(keyword.value) for keyword in keywords}
                 return self._build(name, list(map(self._value, arguments)), options)
+            case ast.Name(name) if name in self._classes:
+                return self._build(name, [], {})
             case ast.Name(word):  # Quotes within quotes are a nuisance in a shell.
                 return word
             case ast.Constant(value):

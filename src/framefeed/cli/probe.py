@@ -11,6 +11,7 @@ from framefeed.cli.kinds import MEDIA_SUFFIXES, kind_of
 from framefeed.cli.terminal import fields, note, result
 from framefeed.data import folders
 from framefeed.data.folders import Kind
+from framefeed.data.shards import is_shard
 from framefeed.decode.files import File
 from framefeed.decode.image import open_image
 from framefeed.decode.video.source import VideoSource
@@ -77,6 +78,8 @@ def describe(file: File, kind: Kind) -> dict[str, Any]:
 
 def _files_in(sources: Sequence[str]) -> Iterator[str]:
     for source in sources:
+        if is_shard(source):  # FFmpeg would describe the first stream that it found in one.
+            raise ValueError(f"{source} is a shard; `framefeed check` reads those")
         if not folders.is_folder(source):
             yield source
         elif names := folders.list_folder(source, MEDIA_SUFFIXES).files:

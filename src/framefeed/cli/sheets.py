@@ -1,6 +1,7 @@
 """Captioned pictures laid out as a contact sheet, still or moving."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -80,6 +81,10 @@ def _some_of(frames: Sequence[np.ndarray]) -> list[Image.Image]:
 
 
 def _caption(text: str, width: int) -> Image.Image:
+    """Pillow's own font has only ASCII, so accents are dropped and other letters escaped."""
+    letters = unicodedata.normalize("NFKD", text)
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    text = plain.encode("ascii", "backslashreplace").decode()
     label = Image.new("RGB", (width, _CAPTION_HEIGHT), _PAPER)
     ImageDraw.Draw(label).text((0, 3), text, _INK, ImageFont.load_default(13))
     return label

@@ -5,7 +5,8 @@ import sys
 
 
 def result(line: str) -> None:
-    print(printable(line), flush=True)
+    encoding = sys.stdout.encoding  # A pipe on Windows cannot hold every letter.
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def note(line: str) -> None:

@@ -1,5 +1,6 @@
 """Listings in text files: `path label` lists, and CSV with a header."""
 
+import codecs
 import csv
 import io
 import re
@@ -60,7 +61,13 @@ def read_table(location: str, kind: Kind, root: str, classes: Sequence[Any] | No
             lines = islice(chain(opening, text), header.line, None)
             parse = _csv_rows if header.delimiter.strip(" ") else _list_rows
             line_numbers, cells = _transpose(parse(lines, header, location), header.names)
-    except UnicodeDecodeError:
+    except UnicodeDecodeError as error:
+        is_utf16 = error.object.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if b"\0" in error.object and not is_utf16:
+            raise ValueError(
+                f"{location} is not a list or CSV file, and {kind}s are told by their suffix "
+                f"({', '.join(SUFFIXES[kind])})"
+            ) from None
         raise ValueError(f"{location} is not UTF-8 text; save it as UTF-8") from None
 
     def place(row: int) -> str:
