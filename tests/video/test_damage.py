@@ -1,4 +1,5 @@
 import random
+from contextlib import suppress
 
 import av
 import numpy as np
@@ -98,3 +99,19 @@ def test_a_frame_over_the_limit_is_refused(kind, monkeypatch):
 def test_tags_that_are_not_utf8(kind):
     with ff.Video(kind("h264.avi").read_bytes().replace(b"Lavf", b"L\xe9vf")) as video:
         assert len(video) == FRAMES
+
+
+@pytest.mark.parametrize("name", ["h264.avi", "mpeg4.avi", "mjpeg.avi", "h264.flv"])
+def test_a_packet_that_is_cut_short_gives_no_wrong_frame(kind, name):
+    with av.open(str(kind(name))) as container:
+        packet = [packet for packet in container.demux(video=0) if packet.size][25]
+    content = kind(name).read_bytes()
+    start = content.index(bytes(packet)[:40], packet.pos)
+    with ff.Video(content) as video:
+        sound = {frame.tobytes() for frame in video[:]}
+    for lost in range(2, packet.size, max(packet.size // 12, 1)):
+        with ff.Video(content[: start + packet.size - lost]) as video:
+            assert numbers_of(video[:20]) == list(range(20))
+            for frame in range(20, len(video)):
+                with suppress(ff.MediaError):
+                    assert video[frame].tobytes() in sound

@@ -89,6 +89,11 @@ class Container:
             )
             raise MediaError(self.name, f"{cause} ({error.strerror})") from error
 
+    @property
+    def marks_only_cuts(self) -> bool:
+        """Whether a corrupt packet is a partial one. MPEG streams mark a clean join too."""
+        return self.demuxer.format.name not in ("mpegts", "mpeg")
+
     def packets(self) -> Iterator[av.Packet]:
         """The stream's packets from the current position, except those that are empty."""
         for packet in self.demuxer.demux(self.stream):

@@ -133,6 +133,8 @@ class Cursor:
         packet.pts = number  # it comes back on the packet's frame
         frame = self._frame_of[number]
         is_reachable = frame >= self._first
+        if packet.is_corrupt and is_reachable and self._container.marks_only_cuts:
+            raise Spoiled(number, "the file is cut short")  # which decoders do not always notice
         skip = self._skips and number != self._start and not (is_reachable and is_wanted(frame))
         if skip != self._is_skipping:
             self._decoder.skip_frame = "NONREF" if skip else "DEFAULT"
