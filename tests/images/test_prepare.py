@@ -200,6 +200,15 @@ def test_the_copy_of_another_video_is_not_replaced(source, tmp_path):
     assert len(ff.prepare(source.rename(tmp_path / "moved"), tmp_path / "out").written) == 2
 
 
+@pytest.mark.parametrize(("other", "copy"), [("a.mkv", "a.mkv.mp4"), ("a.mp4", "a.mp4")])
+def test_a_new_video_with_the_same_stem_leaves_no_duplicate(tmp_path, other, copy):
+    source, out = write_video(tmp_path / "raw/a.avi", 3).parent, tmp_path / "out"
+    ff.prepare(source, out)
+    write_video(source / other, 5)
+    assert ff.prepare(source, out)[:2] == ([out / copy], [out / "a.avi.mp4"])
+    assert names_in(out) == ["a.avi.mp4", copy]
+
+
 def test_bad_arguments_are_refused_before_anything_is_written(source, tmp_path):
     (tmp_path / "list.csv").write_text("video\ncat/a.mp4\n")
     (tmp_path / "empty").mkdir()

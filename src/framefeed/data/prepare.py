@@ -6,6 +6,7 @@ import os
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 from urllib.parse import urlsplit
@@ -123,10 +124,13 @@ def set_up(
     for name in ("", *classes):
         (root / name).mkdir(parents=True, exist_ok=True)
     atomic.remove_abandoned(root)
-    return [
-        Task(file, root.joinpath(*name.split("/")), short_side)
+    tasks = [
+        Task(file, root / name, short_side)
         for file, name in zip(files, _target_names(names), strict=True)
     ]
+    for task, name in zip(tasks, names, strict=True):
+        _rename_earlier_copy(task, root / name)
+    return tasks
 
 
 def prepare_video(task: Task, advance: Advance) -> bool:
@@ -172,6 +176,15 @@ def _target_names(names: Sequence[str]) -> list[str]:
     if count > 1:
         raise ValueError(f"two videos would both become {target}; rename one")
     return targets
+
+
+def _rename_earlier_copy(task: Task, namesake: Path) -> None:
+    """A target's name changes as videos with its stem come and go. No duplicate may stay."""
+    for path in (namesake.with_suffix(".mp4"), Path(f"{namesake}.mp4")):
+        if path != task.target and path.exists() and not task.target.exists():
+            with suppress(FileExistsError, MediaError):
+                if _origin_of(path).place == _Origin.of(task).place:
+                    path.rename(task.target)
 
 
 def _origin_of(path: Path) -> _Origin:
