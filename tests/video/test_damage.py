@@ -115,3 +115,19 @@ def test_a_packet_that_is_cut_short_gives_no_wrong_frame(kind, name):
             for frame in range(20, len(video)):
                 with suppress(ff.MediaError):
                     assert video[frame].tobytes() in sound
+
+
+def test_threads_see_damage_in_the_last_packet(tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=(8, 144, 176, 3), dtype=np.uint8)
+    content = write_video(tmp_path / "a.ts", noise, height=144, width=176).read_bytes()
+    with ff.Video(content[: -188 * 5]) as video, allow_threads(2):
+        for _ in range(40):
+            with pytest.raises(ff.MediaError, match="damaged"):
+                video[:]
+
+
+@pytest.mark.parametrize("name", ["b_frames.mp4", "open_gop.ts"])
+def test_threads_take_no_sound_frame_for_damaged(kind, fed, name):
+    with ff.Video(kind(name)) as video, allow_threads(2):
+        assert numbers_of(video[:8]) == list(range(8))
+    assert len(fed) == len(set(fed))

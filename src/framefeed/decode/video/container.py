@@ -50,6 +50,13 @@ def packet_number(frame: av.VideoFrame, newest: int) -> int:
     return pts if pts is not None and 0 <= pts <= newest else newest
 
 
+def packet_holding(data: bytes) -> av.Packet:
+    """A packet with FFmpeg's padding and no flags, so that no edit list hides its frame."""
+    packet = av.Packet(len(data))
+    packet.update(data)
+    return packet
+
+
 class Container:
     """One video stream of an open file. `stream` is its number there; None picks the main one."""
 

@@ -9,7 +9,12 @@ import numpy as np
 from av.codec.hwaccel import HWAccel
 
 from framefeed.decode.files import File
-from framefeed.decode.video.container import MAX_REORDER_DEPTH, Container, packet_number
+from framefeed.decode.video.container import (
+    MAX_REORDER_DEPTH,
+    Container,
+    packet_holding,
+    packet_number,
+)
 from framefeed.decode.video.index import HIDDEN, Index
 from framefeed.decode.video.packets import Packets
 from framefeed.decode.video.pictures import colour_tags_of
@@ -20,6 +25,7 @@ Decoded = tuple[int, av.VideoFrame]
 # The decoders that can be told, packet by packet, to skip a frame that no other refers to.
 _SKIPPING_CODECS = {"h264", "hevc", "mpeg1video", "mpeg2video", "vp8"}
 _SURELY_SKIPPING_CODECS = {"h264"}  # whose packets say outright that nothing refers to them
+_NO_PICTURE = b"\0\0\0\1\x09"  # an H.264 delimiter, after a length or a start code alike
 
 
 class Spoiled(Exception):
@@ -151,7 +157,7 @@ class Cursor:
 
     def _drain(self, is_wanted: Callable[[int], bool]) -> Iterator[Decoded]:
         try:
-            pictures = self._decoder.decode(None)
+            pictures = [*self._wait_for_threads(), *self._decoder.decode(None)]
         except av.FFmpegError as error:
             raise self._refusal(self._packets.number - 1, error) from error
         yield from self._receive(pictures, is_wanted)
@@ -160,6 +166,13 @@ class Cursor:
         self._start = None
         while self._unconfirmed:
             yield self._unconfirmed.popleft()
+
+    def _wait_for_threads(self) -> Iterator[av.VideoFrame]:
+        """Or H.264 would drain its last frames before their threads have marked any damage."""
+        if self.threads > 1 and self._index.codec == "h264":
+            self._decoder.skip_frame, self._is_skipping = "NONREF", True  # so that none is an error
+            for _ in range(self.threads - 1):
+                yield from self._decoder.decode(packet_holding(_NO_PICTURE))
 
     def _receive(
         self, pictures: list[av.VideoFrame], is_wanted: Callable[[int], bool]

@@ -13,7 +13,7 @@ import av
 
 from framefeed.ceilings import limits
 from framefeed.decode.files import File
-from framefeed.decode.video.container import Container
+from framefeed.decode.video.container import Container, packet_holding
 from framefeed.decode.video.pictures import colour_tags_of, orientation_of
 from framefeed.errors import MediaError
 from framefeed.picture import Orientation
@@ -41,7 +41,7 @@ def first_look(container: Container, first: av.Packet) -> Look:
     """What the first frame says. This uses up the container's decoder, but none of its packets."""
     decoder = _open_decoder(container, _STRICT)
     for data in _ever_more_of(memoryview(first), decoder.name):
-        if look := _look(container, [_packet_of(data)]):
+        if look := _look(container, [packet_holding(data)]):
             return look
         decoder.flush_buffers()
     with closing(Container(container.file, container.stream.index)) as again:
@@ -96,7 +96,7 @@ def _ever_more_of(data: memoryview, codec: str) -> Iterator[bytes]:
 
 
 def _heads(container: Container) -> Iterator[av.Packet]:
-    return (_packet_of(_head(memoryview(packet))) for packet in container.readable_packets())
+    return (packet_holding(_head(memoryview(packet))) for packet in container.readable_packets())
 
 
 def _head(data: memoryview) -> bytes:
@@ -110,10 +110,3 @@ def _head(data: memoryview) -> bytes:
             return b"".join([data[:at], _HEAD_BYTES.to_bytes(4), data[at + 4 :][:_HEAD_BYTES]])
         at += 4 + length
     return bytes(data[:at])
-
-
-def _packet_of(data: bytes) -> av.Packet:
-    """A packet with FFmpeg's padding and no flags, so that no edit list hides its frame."""
-    packet = av.Packet(len(data))
-    packet.update(data)
-    return packet
