@@ -156,6 +156,7 @@ def to_rgb(encoding: Encoding) -> tuple[ColorStep, ...]:
             *([_BT2020_TO_BT709] if encoding.wide_gamut else []),
             ToneMap(knee=0.5, peak=PEAK_NITS / WHITE_NITS, gamma=2.4),
             Affine.scaling([255.0] * 3),
+            Clamp(0.0, 255.0),
         )
     conversion = Affine.of(matrix * 255, offset * 255)
     leaves_gamut = "u" in encoding.components or not encoding.full_range

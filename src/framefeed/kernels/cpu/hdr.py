@@ -1,12 +1,13 @@
 """HDR transfer functions and tone mapping, in place on three planes of float32 scratch.
 
-A power is a long chain of dependent instructions. Each therefore has short loops of its own, whose
-rounds the processor overlaps: that beats one loop for the whole formula.
+Powers and exponentials are polynomials, fitted on import to a hundredth of a level or so. Each is a
+chain of dependent instructions, so loops take several vectors at once and may pass `count`.
 """
 
-import math
+from collections.abc import Callable
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
@@ -27,35 +28,54 @@ from framefeed.plan.color import (
     WHITE_NITS,
 )
 
-_LN2 = math.log(2)
-_SQRT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
+_STEP = 4 * LANES
 _LUMINANCE = BT2020[0], 1 - BT2020[0] - BT2020[1], BT2020[1]
+
+
+def _fitted(
+    function: Callable[[np.ndarray], np.ndarray], low: float, high: float, degree: int
+) -> Callable[[Vec], Vec]:
+    """A routine that is close to `function` from `low` to `high`."""
+    middle = (low + high) / 2
+    offsets = np.cos(np.linspace(0, np.pi, 64)) * (high - middle)  # denser towards the ends
+    fit = Polynomial.fit(offsets, function(middle + offsets), degree).convert()
+    polynomial = simd.polynomial(fit.coef.tolist())
+    return inline(lambda values: polynomial(values - middle))
+
+
+def _pq_light(signal: np.ndarray) -> np.ndarray:
+    root = signal ** (1 / PQ_M2)
+    return ((root - PQ_C1) / (PQ_C2 - root * PQ_C3)) ** (1 / PQ_M1) * PQ_PEAK_NITS / WHITE_NITS
+
+
+# The fourth root of PQ's light is a gentle curve over the square root of its signal.
+_pq_root = _fitted(lambda root: _pq_light(root**2) ** 0.25, 0.02, 1.0, 13)
+_hlg_upper = _fitted(lambda signal: (np.exp((signal - HLG_C) / HLG_A) + HLG_B) / 12, 0.5, 1.0, 7)
+_log2_of_mantissa = _fitted(np.log2, 1.0, 2.0, 5)
+_exp2_of_fraction = _fitted(np.exp2, -0.5, 0.5, 4)
 
 
 @routine
 def pq_to_light(planes: Memory, stride: int, count: int) -> None:
     for channel in range(3):
         plane = simd.advance(planes, channel * stride)
-        _power(plane, count, 1 / PQ_M2, 1.0)
-        for index in range(0, count, LANES):
-            root = simd.load(plane, index, LANES)
-            simd.store(plane, index, (root - PQ_C1) / (PQ_C2 - root * PQ_C3))
-        _power(plane, count, 1 / PQ_M1, PQ_PEAK_NITS / WHITE_NITS)
+        for index in range(0, count, _STEP):
+            root = _pq_root(simd.sqrt(simd.load(plane, index, _STEP)))
+            simd.store(plane, index, root * root * (root * root))
 
 
 @routine
 def hlg_to_light(planes: Memory, gains: Memory, stride: int, count: int) -> None:
     for channel in range(3):
-        for index in range(0, count, LANES):
-            signal = simd.load(planes, channel * stride + index, LANES)
-            upper = (_exp2((signal - HLG_C) * (1 / HLG_A / _LN2)) + HLG_B) * (1 / 12)
-            scene = simd.where(signal <= 0.5, signal * signal * (1 / 3), upper)
+        for index in range(0, count, _STEP):
+            signal = simd.load(planes, channel * stride + index, _STEP)
+            scene = simd.where(signal <= 0.5, signal * signal * (1 / 3), _hlg_upper(signal))
             simd.store(planes, channel * stride + index, scene)
             share = scene * _LUMINANCE[channel]
-            simd.store(gains, index, share + simd.load(gains, index, LANES) if channel else share)
-    _power(gains, count, HLG_GAMMA - 1, PEAK_NITS / WHITE_NITS)
+            simd.store(gains, index, share + simd.load(gains, index, _STEP) if channel else share)
+    _power(gains, count, HLG_GAMMA - 1)
     for index in range(0, count, LANES):
-        _amplify(planes, stride, index, simd.load(gains, index, LANES))
+        _amplify(planes, stride, index, simd.load(gains, index, LANES) * (PEAK_NITS / WHITE_NITS))
 
 
 @routine
@@ -70,7 +90,7 @@ def tone_map(
         excess = simd.minimum(brightest, peak) - knee
         _amplify(planes, stride, index, (excess / (excess * bend + 1) + knee) / brightest)
     for channel in range(3):
-        _power(simd.advance(planes, channel * stride), count, 1 / gamma, 1.0)
+        _power(simd.advance(planes, channel * stride), count, 1 / gamma)
 
 
 @inline
@@ -81,29 +101,16 @@ def _amplify(planes: Memory, stride: int, index: int, gain: Vec) -> None:
 
 
 @routine
-def _power(plane: Memory, count: int, exponent: float, scale: float) -> None:
-    """`scale * x ** exponent`, taking an x of zero or less as vanishingly small."""
-    for index in range(0, count, LANES):
-        simd.store(plane, index, _log2(simd.maximum(simd.load(plane, index, LANES), 1e-30)))
-    for index in range(0, count, LANES):
-        simd.store(plane, index, _exp2(simd.load(plane, index, LANES) * exponent) * scale)
-
-
-@inline
-def _log2(values: Vec) -> Vec:
-    bits = simd.reinterpret(values, np.int32)
-    exponent = (bits - _SQRT_HALF_BITS) >> 23
-    mantissa = simd.reinterpret(bits - (exponent << 23), np.float32)  # within sqrt(2) of 1
-    s = (mantissa - 1) / (mantissa + 1)
-    square = s * s
-    atanh = (((square * (1 / 7) + 1 / 5) * square + 1 / 3) * square + 1) * s
-    return atanh * (2 / _LN2) + simd.cast(exponent, np.float32)
-
-
-@inline
-def _exp2(values: Vec) -> Vec:
-    values = simd.maximum(values, -100)
-    whole = simd.rint(values)
-    x = (values - whole) * _LN2
-    series = (((((x * (1 / 720) + 1 / 120) * x + 1 / 24) * x + 1 / 6) * x + 1 / 2) * x + 1) * x + 1
-    return series * simd.reinterpret((simd.cast(whole, np.int32) + 127) << 23, np.float32)
+def _power(plane: Memory, count: int, exponent: float) -> None:
+    """Raise values to an exponent under 1, taking those of zero or less as vanishingly small."""
+    for index in range(0, count, _STEP):
+        bits = simd.reinterpret(simd.maximum(simd.load(plane, index, _STEP), 1e-30), np.int32)
+        mantissa = simd.reinterpret(bits & 0x7FFFFF | 127 << 23, np.float32)
+        logarithm = _log2_of_mantissa(mantissa) + simd.cast((bits >> 23) - 127, np.float32)
+        simd.store(plane, index, logarithm * exponent)
+    for index in range(0, count, _STEP):
+        logarithm = simd.load(plane, index, _STEP)
+        whole = simd.rint(logarithm)
+        bits = simd.reinterpret(_exp2_of_fraction(logarithm - whole), np.int32)
+        bits += simd.cast(whole, np.int32) << 23
+        simd.store(plane, index, simd.reinterpret(bits, np.float32))

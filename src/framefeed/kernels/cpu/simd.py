@@ -435,6 +435,23 @@ sqrt = _float_function("sqrt")
 absolute = _float_function("fabs")
 
 
+def polynomial(coefficients: Sequence[float]) -> Any:
+    """An instruction that evaluates this polynomial, given from its constant term up."""
+
+    @_instruction
+    def evaluate(vector: Any) -> Any:
+        def emit(context: Any, builder: Any, value: Any) -> Any:
+            result, *others = (value.type([term] * vector.lanes) for term in coefficients[::-1])
+            for term in others:
+                product = builder.fmul(result, value, flags=["contract"])
+                result = builder.fadd(product, term, flags=["contract"])
+            return result
+
+        return vector, emit
+
+    return evaluate
+
+
 @_instruction
 def total(vector: Any) -> Any:
     """The sum of the lanes."""
