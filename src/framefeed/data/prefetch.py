@@ -9,11 +9,13 @@ import math
 import os
 import threading
 from contextlib import closing, nullcontext
+from functools import partial
 from time import perf_counter
 
 from framefeed.data.filling import Filling, Job
 from framefeed.data.runs import RunReader, Times
 from framefeed.data.stats import LoaderStats
+from framefeed.data.turns import Turns
 from framefeed.execute import new_backend
 from framefeed.plan.job import Backend
 from framefeed.threads import allow_threads
@@ -37,6 +39,7 @@ class Prefetcher:
         self._cores = threads
         self._stats = stats
         self._process = os.getpid()
+        self._turns = Turns()
 
         # Guards `stats` and all below. Reentrant, as the garbage collector may call `close`.
         self._lock = threading.RLock()
@@ -136,11 +139,8 @@ class Prefetcher:
                     filling = self._filling(step)
                     spare = self._cores // self._runs_in_flight()
                 part = range(max(run.start, step * size), min(run.stop, (step + 1) * size))
-                if spare > 1:
-                    with allow_threads(spare):
-                        times = reader.fill(filling, part)
-                else:
-                    times = reader.fill(filling, part)
+                with allow_threads(spare) if spare > 1 else nullcontext():
+                    times = self._turns.take(partial(reader.fill, filling, part))
                 self._finish(filling, part, times)
 
     def _wait_for_room(self, step: int) -> bool:

@@ -11,7 +11,7 @@ from framefeed.data.failures import too_many
 from framefeed.data.filling import Filling, Job
 from framefeed.data.separate import Plain, Separate
 from framefeed.plan.job import Backend
-from framefeed.plan.nodes import Deferred
+from framefeed.plan.nodes import Deferred, Stage, Step
 from framefeed.plan.plan import Plan
 from framefeed.readers.samples import Sample
 
@@ -26,6 +26,7 @@ class Times:
     decoding: float = 0.0
     kernels: float = 0.0
     running: float = 0.0  # the thread's time on a core, in all of these
+    pixels: float = math.inf  # that one of the samples reads and writes, if that is all it does
 
 
 class RunReader:
@@ -90,6 +91,7 @@ class RunReader:
             opened, ran = perf_counter(), thread_time() - ran
             if part.start == self._run.start and part.stop < self._run.stop:
                 self._announce(self._run, _bytes_of(planned[0]))
+            times.pixels = _pixels_of(planned[0])
             filling.evaluate(planned, part, self._backend)
         except Exception as error:
             self.close()
@@ -117,6 +119,16 @@ class RunReader:
                 return
             error = failure
         raise too_many(_MOST_STAND_INS, _MOST_STAND_INS, error)
+
+
+def _pixels_of(sample: Any) -> float:
+    plan = sample.get("image") if type(sample) is dict else None
+    if type(plan) is not Plan:
+        return math.inf
+    node, pixels = plan.stage.input, math.prod(plan.size)
+    while isinstance(node, Stage | Step):
+        node = node.input
+    return pixels + node.header.height * node.header.width
 
 
 def _bytes_of(value: Any) -> int:

@@ -39,7 +39,7 @@ def _fitted(
     middle = (low + high) / 2
     offsets = np.cos(np.linspace(0, np.pi, 64)) * (high - middle)  # denser towards the ends
     fit = Polynomial.fit(offsets, function(middle + offsets), degree).convert()
-    polynomial = simd.polynomial(fit.coef.tolist())
+    polynomial = simd.polynomial([*map(float, fit.coef)])
     return inline(lambda values: polynomial(values - middle))
 
 
