@@ -96,8 +96,12 @@ def twist(plan: Plan, brightness: float, contrast: float, saturation: float, hue
 
 def pick_channels(plan: Plan, sources: Sequence[int | None]) -> Plan:
     """A channel for each of `sources`: that channel of the input, or zeros for None."""
-    inputs = range(plan.channels + 1)
-    return plan.recolor(Affine(tuple(tuple(float(at == own) for at in inputs) for own in sources)))
+    return plan.recolor(_picking(tuple(sources), plan.channels))
+
+
+@lru_cache(64)
+def _picking(sources: tuple[int | None, ...], channels: int) -> Affine:
+    return Affine(tuple(tuple(float(at == own) for at in range(channels + 1)) for own in sources))
 
 
 def invert(plan: Plan) -> Plan:
