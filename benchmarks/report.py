@@ -17,6 +17,11 @@ _PACKAGES = {
     *("framefeed", "av", "numba", "pillow", "simplejpeg", "torch", "torchvision", "torchcodec"),
     *("nvidia-dali-cuda130", "spdl", "decord", "albumentations", "opencv-python-headless"),
 }
+# The overall mean and the chart leave out the dialects, whose peers are only those they replace.
+_MAIN_ROWS = (
+    *("image-train", "image-eval", "image-large", "clip-train", "clip-prepared", "windows"),
+    *("sparse", "memory", "flow"),
+)
 _SUMMARY_COLUMNS = "Row", "Over the fastest peer", "Least to most", "Cases on target"
 _TIMING_COLUMNS = (
     *("Case", "ms per", "framefeed", "Fastest peer", "Ratio", "Floor", "Target", "Error"),
@@ -36,7 +41,7 @@ def save(folder: Path, bench: Bench, results: Results) -> None:
     facts = {"setting": _setting(bench), "results": stored}
     (folder / "results.json").write_text(json.dumps(facts, indent=1, default=float))
     (folder / "results.md").write_text(markdown(bench, results))
-    if means := _means(results):
+    if means := _main(_means(results)):
         (folder / "results.svg").write_text(chart.svg(means))
 
 
@@ -82,6 +87,10 @@ def _means(results: Results) -> dict[str, float]:
     }
 
 
+def _main(means: dict[str, float]) -> dict[str, float]:
+    return {row: means[row] for row in _MAIN_ROWS if row in means}
+
+
 def _summary(results: Results) -> list[str]:
     if not (means := _means(results)):
         return []
@@ -94,12 +103,11 @@ def _summary(results: Results) -> list[str]:
         if by_floor := verdicts.count(MET_BY_FLOOR):
             met += f" ({by_floor} by the floor)"
         lines.append(_table_row([row, f"{means[row]:.2f}x", spread, met]))
-    overall = statistics.geometric_mean(means.values())
-    return [
-        _table(_SUMMARY_COLUMNS, lines),
-        f"Geometric mean of these rows: **{overall:.2f}x**. Each counts once, by the geometric "
-        "mean of its cases; cases that need only tie are left out.",
-    ]
+    parts = [_table(_SUMMARY_COLUMNS, lines)]
+    if main := _main(means):
+        overall = statistics.geometric_mean(main.values())
+        parts.append(f"The geometric mean of {', '.join(main)} is **{overall:.2f}x**.")
+    return parts
 
 
 def _timing_cells(timing: Timing) -> list[str]:
