@@ -116,6 +116,15 @@ class Container:
         with suppress(av.InvalidDataError):
             yield from self.packets()
 
+    def read_at(self, start: int, size: int) -> bytes:
+        """Some bytes of the file, leaving FFmpeg where it was."""
+        reader = self._input.reader
+        position = reader.tell()
+        reader.seek(start)
+        data = reader.read(size)
+        reader.seek(position)
+        return data
+
     def skip_payloads(self) -> None:
         """Have an MP4's packets come filled with zeros, so that listing them fetches nothing."""
         entries = self.stream.index_entries

@@ -1,8 +1,9 @@
 """What a container says of its packets, and whether it is to be believed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -12,14 +13,13 @@ from av.format import Flags
 
 from framefeed.decode.video.container import Container
 from framefeed.decode.video.index import UNKNOWN
+from framefeed.decode.video.tables import COLUMNS, PACKET, from_tables
 from framefeed.decode.video.timing import Clock
 from framefeed.errors import MediaError
 
-# Attributes of `av.Packet`.
-_COLUMNS = ("pts", "dts", "pos", "size", "duration", "is_keyframe", "is_corrupt", "is_discard")
-_PACKET = np.dtype([(name, bool if name.startswith("is_") else "<i8") for name in _COLUMNS])
-_fields_of = attrgetter(*_COLUMNS)
+_fields_of = attrgetter(*COLUMNS)
 _ROWS_AT_ONCE = 512
+_PACKETS_WORTH_TABLES = 100
 
 _TRUSTED_FORMATS = {"mp4", "mov", "matroska", "mpegts", "flv", "ivf"}
 _TRUSTED_CODECS = {"h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video"}
@@ -31,19 +31,19 @@ class Listing(NamedTuple):
     codec: av.Codec
     clock: Clock
     trusted: bool  # whether, as a rule, each packet is one frame and has that frame's timestamp
-    packets: np.ndarray  # of _PACKET
+    packets: np.ndarray  # of PACKET
     lost: int  # frames that the file promises but is too short to hold
 
 
-def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing:
+def list_packets(container: Container, first: av.Packet, rest: Iterator[av.Packet]) -> Listing:
     video = container.stream
     codec = video.codec_context.codec
     if not video.time_base:
         raise MediaError(container.name, "its video stream has no clock")
     is_vp8 = codec.canonical_name == "vp8"
-    if not is_vp8:
-        container.skip_payloads()
-    packets = _tabulate(upcoming, is_vp8)
+    packets = (
+        _tabulate(chain([first], rest), _fields_of_vp8) if is_vp8 else _list(container, first, rest)
+    )
 
     lost = 0
     if container.is_mp4:
@@ -58,8 +58,7 @@ def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing
         and codec.canonical_name in _TRUSTED_CODECS
         and not (is_vp8 and packets["is_discard"].any())
     )
-    last = np.where(packets["is_discard"], UNKNOWN, packets["pts"]).argmax()
-    last_duration = max(int(packets["duration"][last]), 0)
+    last_duration = max(int(packets["duration"][_shown_last(packets)]), 0)
     # A bare stream's average is only FFmpeg's default; its guess is what the codec states.
     is_bare = container.demuxer.format.flags & Flags.no_timestamps.value
     rate = (is_bare and video.guessed_rate) or video.average_rate or video.guessed_rate
@@ -67,18 +66,50 @@ def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing
     return Listing(video.index, codec, clock, trusted, packets, lost)
 
 
+def _list(container: Container, first: av.Packet, rest: Iterator[av.Packet]) -> np.ndarray:
+    """From an MP4's tables where that pays, as it does not if they must be fetched again."""
+    is_local_mp4 = container.is_mp4 and container.file.path is not None
+    is_long = container.stream.frames >= _PACKETS_WORTH_TABLES
+    packets = from_tables(container, first) if is_local_mp4 and is_long else None
+    container.skip_payloads()
+    if packets is None:
+        return _tabulate(chain([first], rest))
+    if _confirm_end(container, packets):
+        return packets
+    with closing(Container(container.file, container.stream.index)) as again:
+        return _tabulate(again.readable_packets())
+
+
+def _confirm_end(container: Container, packets: np.ndarray) -> bool:
+    """Read from the packet shown last, to see that FFmpeg agrees and to fill in the durations."""
+    last = _shown_last(packets)
+    with suppress(av.FFmpegError):
+        container.demuxer.seek(int(packets["dts"][last]), stream=container.stream, any_frame=True)
+        read = _tabulate(container.packets())
+        if len(packets) - last <= len(read) <= len(packets):
+            tail = packets[-len(read) :]
+            tail["duration"] = read["duration"]
+            return tail.tobytes() == read.tobytes()
+    return False
+
+
+def _shown_last(packets: np.ndarray) -> int:
+    return int(np.where(packets["is_discard"], UNKNOWN, packets["pts"]).argmax())
+
+
 def _fraction(ratio: Any) -> Fraction:
     """PyAV's own ratios have only 32 bits."""
     return Fraction(ratio.numerator, ratio.denominator)
 
 
-def _tabulate(packets: Iterator[av.Packet], is_vp8: bool) -> np.ndarray:
+def _tabulate(
+    packets: Iterator[av.Packet], fields: Callable[[av.Packet], tuple[Any, ...]] = _fields_of
+) -> np.ndarray:
     """A row for each packet. This holds the GIL, so no Python runs for each one."""
-    fields = _fields_of_vp8 if is_vp8 else _fields_of
-    tables = []
+    tables = [np.empty(0, PACKET)]
     while rows := list(map(fields, islice(packets, _ROWS_AT_ONCE))):
-        tables.append(table := np.empty(len(rows), _PACKET))
-        for name, column in zip(_COLUMNS, zip(*rows, strict=True), strict=True):
+        tables.append(table := np.empty(len(rows), PACKET))
+        for name, column in zip(COLUMNS, zip(*rows, strict=True), strict=True):
             known = None not in column
             table[name] = column if known else [UNKNOWN if n is None else n for n in column]
     return np.concatenate(tables)

@@ -1,7 +1,7 @@
 """Building an index: from the packets alone where they tell the truth, else by decoding them."""
 
 from contextlib import closing
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def scan(file: File, stream: int | None) -> Index:
             if (first := next(upcoming, None)) is None:
                 raise MediaError(file.name, "its video stream has no frames")
             look = first_look(container, first)
-            listing = list_packets(container, chain([first], upcoming))
+            listing = list_packets(container, first, upcoming)
         packets = listing.packets
         is_key = packets["is_keyframe"].copy()
         packet_of = None if look.may_hold_fields else _order_by_timestamps(listing)
