@@ -131,3 +131,16 @@ def test_threads_take_no_sound_frame_for_damaged(kind, fed, name):
     with ff.Video(kind(name)) as video, allow_threads(2):
         assert numbers_of(video[:8]) == list(range(8))
     assert len(fed) == len(set(fed))
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "mpeg2video"])
+def test_frames_after_a_gap_in_a_transport_stream_are_refused_up_to_a_keyframe(tmp_path, codec):
+    path = write_video(tmp_path / "whole.ts", 36, codec=codec, b_frames=0)
+    whole, data, packets = ff.Video(path), path.read_bytes(), packets_of(path)
+    keyframe = int(whole.keyframes[whole.keyframes > 17][0])
+    video = ff.Video(data[: packets[15][0]] + data[packets[17][0] :])
+    np.testing.assert_array_equal(video[:14], whole[:14])
+    np.testing.assert_array_equal(video[keyframe - len(whole) :], whole[keyframe:])
+    for frame in range(14, len(video) + keyframe - len(whole)):
+        with pytest.raises(ff.MediaError, match="missing from the file"):
+            video[frame]

@@ -18,6 +18,7 @@ from framefeed.decode.video.timing import ascends, extend_past_cut, time_frames
 from framefeed.errors import MediaError
 
 _MAX_REORDERING = 32  # frames; any more is a jump in the clock
+_VERBATIM_CODECS = {"h264", "hevc"}  # to whose samples the demuxer adds nothing
 _NO_PIXELS = {"skip_loop_filter": "all", "skip_idct": "all"}
 
 
@@ -58,8 +59,10 @@ def scan(file: File, stream: int | None) -> Index:
         pixel_aspect=look.pixel_aspect,
         colour_tags=look.colour_tags,
         decoded=decoded,
+        verbatim=listing.tabled and listing.codec.canonical_name in _VERBATIM_CODECS,
         packet_of=packet_of,
         packet_sizes=packets["size"].astype(np.int32),
+        before_gaps=_before_gaps(packets),
         keyframes=_keyframes(packets, packet_of, is_key),
         **timing._asdict(),
     )
@@ -111,6 +114,21 @@ def _order_by_decoding(file: File, listing: Listing) -> tuple[np.ndarray, np.nda
     else:
         places = np.searchsorted(np.maximum.accumulate(sound), damaged)
     return np.insert(sound, places, damaged), starts_afresh
+
+
+def _before_gaps(packets: np.ndarray) -> np.ndarray:
+    """Where a transport stream's counters and its clock both skip, in the middle of a GOP.
+
+    The packet there may be partial, and those after it lack their references. Decoders often say
+    nothing of either.
+    """
+    if not packets["is_corrupt"][:-1].any():
+        return np.empty(0, np.int32)
+    steps = np.diff(packets["dts"].astype(float))
+    jumps = (steps < 0) | (steps > 1.5 * np.median(steps))
+    # FFmpeg's mark falls on one of the two packets before the gap.
+    marked = np.convolve(packets["is_corrupt"], [1, 1])[: len(steps)] > 0
+    return np.flatnonzero(jumps & marked & ~packets["is_keyframe"][1:]).astype(np.int32)
 
 
 def _keyframes(packets: np.ndarray, packet_of: np.ndarray, is_key: np.ndarray) -> np.ndarray:
