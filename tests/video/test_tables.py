@@ -18,14 +18,13 @@ MP4S = [name for name in KINDS if name.endswith((".mp4", ".mov"))]
 
 @pytest.fixture(autouse=True)
 def confirmed(monkeypatch):
-    """Whether FFmpeg agreed with each listing that came from tables, however short."""
+    """Whether FFmpeg agreed with each listing that came from tables."""
     verdicts, confirm = [], listing._confirm_end
 
     def spy(*arguments):
         verdicts.append(confirm(*arguments))
         return verdicts[-1]
 
-    monkeypatch.setattr(listing, "_PACKETS_WORTH_TABLES", 0)
     monkeypatch.setattr(listing, "_confirm_end", spy)
     return verdicts
 
@@ -35,7 +34,9 @@ def facts(source, stream):
         index = scan(File.of(source), stream)
     except ff.MediaError as error:
         return str(error).partition(": ")[2]
-    return [getattr(index, field.name) for field in fields(index)]
+    return [
+        getattr(index, field.name) for field in fields(index) if field.name != "packet_positions"
+    ]
 
 
 def assert_same_as_by_reading(path, stream=None):
@@ -64,15 +65,15 @@ def test_each_stream_has_its_own_tables(tmp_path, confirmed):
 
 
 def test_tables_that_ffmpeg_contradicts_are_not_used(kind, confirmed, monkeypatch):
-    monkeypatch.setattr("framefeed.decode.video.tables._delays", lambda _, count: np.arange(count))
+    monkeypatch.setattr("framefeed.decode.video.tables._runs", lambda _, count: np.arange(count))
     assert_same_as_by_reading(kind("b_frames.mp4"))
     assert confirmed == [False]
 
 
 def test_damaged_tables(kind, tmp_path):
     sound, rng = kind("b_frames.mp4").read_bytes(), random.Random(0)
-    for _ in range(100):
+    for _ in range(200):
         content = bytearray(sound)
-        content[rng.randrange(sound.rindex(b"stts"), len(sound))] ^= 1 << rng.randrange(8)
+        content[rng.randrange(sound.rindex(b"moov"), len(sound))] ^= 1 << rng.randrange(8)
         (tmp_path / "a.mp4").write_bytes(content)
         assert_same_as_by_reading(tmp_path / "a.mp4")

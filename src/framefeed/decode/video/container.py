@@ -50,7 +50,7 @@ def packet_number(frame: av.VideoFrame, newest: int) -> int:
     return pts if pts is not None and 0 <= pts <= newest else newest
 
 
-def packet_holding(data: bytes) -> av.Packet:
+def packet_holding(data: bytes | memoryview) -> av.Packet:
     """A packet with FFmpeg's padding and no flags, so that no edit list hides its frame."""
     packet = av.Packet(len(data))
     packet.update(data)

@@ -16,7 +16,7 @@ from framefeed.decode.video.container import (
     packet_number,
 )
 from framefeed.decode.video.index import HIDDEN, Index
-from framefeed.decode.video.packets import Packets
+from framefeed.decode.video.packets import Packets, VerbatimPackets
 from framefeed.decode.video.pictures import colour_tags_of
 from framefeed.decode.video.schedule import Run
 
@@ -54,6 +54,7 @@ class Cursor:
         self._frame_of = index.frame_of.data
         self._packet_of = index.packet_of.data
         self._horizon = index.horizon.data
+        self._before_gaps = set(index.before_gaps.tolist())
         skipping_codecs = _SURELY_SKIPPING_CODECS if careful else _SKIPPING_CODECS
         self._skips = not index.decoded and index.codec in skipping_codecs
         self._start: int | None = None  # the keyframe since which the decoder has run, if it does
@@ -94,11 +95,12 @@ class Cursor:
 
     def _open(self) -> None:
         self._container = Container(self._file, self._index.stream, self._hwaccel)
-        self._packets = Packets(self._container, self._index)
+        kind = VerbatimPackets if len(self._index.packet_positions) else Packets
         self._is_skipping = False
         # Extra depth holds each frame back until its thread has finished marking any damage.
         depth = MAX_REORDER_DEPTH if self._index.decoded else self._index.reorder_depth
         try:
+            self._packets = kind(self._container, self._index)
             self._decoder = self._container.open_decoder(
                 threads=self.threads,
                 reorder_depth=depth + self.threads - 1,
@@ -142,6 +144,8 @@ class Cursor:
         is_reachable = frame >= self._first
         if packet.is_corrupt and is_reachable and self._container.marks_only_cuts:
             raise Spoiled(number, "the file is cut short")  # which decoders do not always notice
+        if number in self._before_gaps:
+            raise Spoiled(number, "a stretch is missing from the file")
         skip = self._skips and number != self._start and not (is_reachable and is_wanted(frame))
         if skip and self._index.codec == "h264" and _is_disposable(packet):
             return []  # as the decoder would, but without a turn of its threads or of the GIL

@@ -34,10 +34,10 @@ class Index:
     fps: float
     duration: float
     decoded: bool  # whether it took decoding every packet to tell which give frames
-    verbatim: bool  # whether each packet is just the bytes that an MP4's tables point to
     ticks: np.ndarray  # for each frame, its timestamp in units of `time_base`
     packet_of: np.ndarray  # for each frame, as far as the file goes if it is cut short
     packet_sizes: np.ndarray
+    packet_positions: np.ndarray  # empty unless each packet is just the bytes that lie there
     before_gaps: np.ndarray  # the last packet before each stretch that the file has lost
     keyframes: np.ndarray  # of KEYFRAME; the first starts frame 0
 

@@ -19,7 +19,6 @@ from framefeed.errors import MediaError
 
 _fields_of = attrgetter(*COLUMNS)
 _ROWS_AT_ONCE = 512
-_PACKETS_WORTH_TABLES = 100
 
 _TRUSTED_FORMATS = {"mp4", "mov", "matroska", "mpegts", "flv", "ivf"}
 _TRUSTED_CODECS = {"h264", "hevc", "vp8", "vp9", "av1", "mpeg1video", "mpeg2video"}
@@ -31,6 +30,7 @@ class Listing(NamedTuple):
     codec: av.Codec
     clock: Clock
     trusted: bool  # whether, as a rule, each packet is one frame and has that frame's timestamp
+    tabled: bool  # whether the packets are just the samples that an MP4's plain tables list
     packets: np.ndarray  # of PACKET
     lost: int  # frames that the file promises but is too short to hold
 
@@ -41,12 +41,13 @@ def list_packets(container: Container, first: av.Packet, rest: Iterator[av.Packe
     if not video.time_base:
         raise MediaError(container.name, "its video stream has no clock")
     is_vp8 = codec.canonical_name == "vp8"
-    packets = (
-        _tabulate(chain([first], rest), _fields_of_vp8) if is_vp8 else _list(container, first, rest)
-    )
+    if is_vp8:
+        packets, tabled = _tabulate(chain([first], rest), _fields_of_vp8), False
+    else:
+        packets, tabled = _list(container, first, rest)
 
     lost = 0
-    if container.is_mp4:
+    if container.is_mp4 and not tabled:
         if len(packets) > 1 and packets["is_corrupt"][-1]:  # only a part of it is there
             packets = packets[:-1]
         unread = video.index_entries[len(packets) :]
@@ -63,21 +64,22 @@ def list_packets(container: Container, first: av.Packet, rest: Iterator[av.Packe
     is_bare = container.demuxer.format.flags & Flags.no_timestamps.value
     rate = (is_bare and video.guessed_rate) or video.average_rate or video.guessed_rate
     clock = Clock(_fraction(video.time_base), _fraction(rate) if rate else None, last_duration)
-    return Listing(video.index, codec, clock, trusted, packets, lost)
+    return Listing(video.index, codec, clock, trusted, tabled, packets, lost)
 
 
-def _list(container: Container, first: av.Packet, rest: Iterator[av.Packet]) -> np.ndarray:
-    """From an MP4's tables where that pays, as it does not if they must be fetched again."""
+def _list(
+    container: Container, first: av.Packet, rest: Iterator[av.Packet]
+) -> tuple[np.ndarray, bool]:
+    """The packets, and whether they came from tables, which only a local file is quick to give."""
     is_local_mp4 = container.is_mp4 and container.file.path is not None
-    is_long = container.stream.frames >= _PACKETS_WORTH_TABLES
-    packets = from_tables(container, first) if is_local_mp4 and is_long else None
+    packets = from_tables(container, first) if is_local_mp4 else None
     container.skip_payloads()
     if packets is None:
-        return _tabulate(chain([first], rest))
+        return _tabulate(chain([first], rest)), False
     if _confirm_end(container, packets):
-        return packets
+        return packets, True
     with closing(Container(container.file, container.stream.index)) as again:
-        return _tabulate(again.readable_packets())
+        return _tabulate(again.readable_packets()), False
 
 
 def _confirm_end(container: Container, packets: np.ndarray) -> bool:

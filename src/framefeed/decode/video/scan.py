@@ -49,6 +49,7 @@ def scan(file: File, stream: int | None) -> Index:
     if listing.lost:
         timing, present = extend_past_cut(timing, listing.lost, packets["dts"][-1])
     packet_of = packet_of[:present].astype(np.int32)
+    is_verbatim = listing.tabled and listing.codec.canonical_name in _VERBATIM_CODECS
     return Index(
         stream=listing.stream,
         codec=listing.codec.canonical_name,
@@ -59,9 +60,9 @@ def scan(file: File, stream: int | None) -> Index:
         pixel_aspect=look.pixel_aspect,
         colour_tags=look.colour_tags,
         decoded=decoded,
-        verbatim=listing.tabled and listing.codec.canonical_name in _VERBATIM_CODECS,
         packet_of=packet_of,
         packet_sizes=packets["size"].astype(np.int32),
+        packet_positions=packets["pos"].copy() if is_verbatim else np.empty(0, np.int64),
         before_gaps=_before_gaps(packets),
         keyframes=_keyframes(packets, packet_of, is_key),
         **timing._asdict(),
