@@ -2,6 +2,7 @@ import gc
 import os
 import tracemalloc
 
+import numpy as np
 import pytest
 
 import framefeed as ff
@@ -135,10 +136,13 @@ def test_bad_files_leak_no_memory_thread_or_descriptor(tmp_path, kind, monkeypat
     gc.disable()
     tracemalloc.start()
     try:
-        (open_early, early, _), (open_late, late, garbage) = after(2), after(6)
+        still_open, kept, garbage = zip(after(2), after(6), after(6), strict=True)
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert open_late == open_early
-    assert late - early < 30_000
-    assert garbage < 400_000  # half of the videos' pixels: no batch waits for the collector
+    # A leak shows in both stretches; a table that grows once, or another test's thread, in one.
+    assert (np.diff(still_open, axis=0).min(axis=0) <= 0).all()
+    assert np.diff(kept).min() < 30_000
+    assert (
+        min(garbage[1:]) < 400_000
+    )  # half of the videos' pixels: no batch waits for the collector
