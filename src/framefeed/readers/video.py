@@ -142,7 +142,7 @@ class Video:
 
     def __iter__(self) -> Iterator[Array]:
         frames = range(len(self))
-        count = max(min(_PIXELS_AT_ONCE // (self._index.height * self._index.width), 8), 1)
+        count = max(min(_PIXELS_AT_ONCE // (self._index.height * self._index.width), 16), 1)
         for first in frames[::count]:
             some, later = frames[first : first + count], np.ones(len(frames), bool)
             later[: some.stop] = False

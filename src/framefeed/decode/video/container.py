@@ -50,7 +50,7 @@ def packet_number(frame: av.VideoFrame, newest: int) -> int:
     return pts if pts is not None and 0 <= pts <= newest else newest
 
 
-def packet_holding(data: bytes | memoryview) -> av.Packet:
+def packet_holding(data: bytes) -> av.Packet:
     """A packet with FFmpeg's padding and no flags, so that no edit list hides its frame."""
     packet = av.Packet(len(data))
     packet.update(data)
@@ -115,15 +115,6 @@ class Container:
         """`packets`, ending where a damaged container stops making sense."""
         with suppress(av.InvalidDataError):
             yield from self.packets()
-
-    def read_at(self, start: int, size: int) -> bytes:
-        """Some bytes of the file, leaving FFmpeg where it was."""
-        reader = self._input.reader
-        position = reader.tell()
-        reader.seek(start)
-        data = reader.read(size)
-        reader.seek(position)
-        return data
 
     def skip_payloads(self) -> None:
         """Have an MP4's packets come filled with zeros, so that listing them fetches nothing."""

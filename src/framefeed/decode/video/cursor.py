@@ -16,7 +16,7 @@ from framefeed.decode.video.container import (
     packet_number,
 )
 from framefeed.decode.video.index import HIDDEN, Index
-from framefeed.decode.video.packets import Packets, VerbatimPackets
+from framefeed.decode.video.packets import Packets
 from framefeed.decode.video.pictures import colour_tags_of
 from framefeed.decode.video.schedule import Run
 
@@ -95,12 +95,11 @@ class Cursor:
 
     def _open(self) -> None:
         self._container = Container(self._file, self._index.stream, self._hwaccel)
-        kind = VerbatimPackets if len(self._index.packet_positions) else Packets
+        self._packets = Packets(self._container, self._index)
         self._is_skipping = False
         # Extra depth holds each frame back until its thread has finished marking any damage.
         depth = MAX_REORDER_DEPTH if self._index.decoded else self._index.reorder_depth
         try:
-            self._packets = kind(self._container, self._index)
             self._decoder = self._container.open_decoder(
                 threads=self.threads,
                 reorder_depth=depth + self.threads - 1,

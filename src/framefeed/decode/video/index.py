@@ -37,7 +37,6 @@ class Index:
     ticks: np.ndarray  # for each frame, its timestamp in units of `time_base`
     packet_of: np.ndarray  # for each frame, as far as the file goes if it is cut short
     packet_sizes: np.ndarray
-    packet_positions: np.ndarray  # empty unless each packet is just the bytes that lie there
     before_gaps: np.ndarray  # the last packet before each stretch that the file has lost
     keyframes: np.ndarray  # of KEYFRAME; the first starts frame 0
 

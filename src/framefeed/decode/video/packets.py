@@ -8,15 +8,13 @@ from typing import Final
 import av
 import numpy as np
 
-from framefeed.decode.video.container import Container, packet_holding
+from framefeed.decode.video.container import Container
 from framefeed.decode.video.index import UNKNOWN, Index
 from framefeed.errors import MediaError
 
 _SEEK_BY_BYTES = {"mpegts", "mpeg", "h264", "hevc", "m4v", "mpegvideo"}
 # Side data that the packets after it depend on, even past a keyframe.
 _LASTING_SIDE_DATA: Final = ("new_extradata", "palette")
-_CHANGED = "the file has changed since it was opened"
-_READ_AHEAD_BYTES = 1 << 17
 
 
 class Packets:
@@ -32,7 +30,7 @@ class Packets:
     def read(self) -> av.Packet:
         packet = next(self._upcoming, None)
         if packet is None or packet.size != self._sizes[self.number]:
-            raise MediaError(self._container.name, _CHANGED)
+            raise MediaError(self._container.name, "the file has changed since it was opened")
         self.number += 1
         return packet
 
@@ -88,33 +86,6 @@ class Packets:
     def _put_back(self, packet: av.Packet | None, number: int) -> None:
         self._upcoming = chain([] if packet is None else [packet], self._upcoming)
         self.number = number
-
-
-class VerbatimPackets(Packets):
-    """Cut straight from the file, since the demuxer would hand over the GIL for each one."""
-
-    def __init__(self, container: Container, index: Index) -> None:
-        super().__init__(container, index)
-        self._positions = index.packet_positions.data
-        self._start, self._bytes = 0, memoryview(b"")
-        # The place of the last packet sums up the sizes of all before it.
-        places = [(last.pos, last.size) for last in container.stream.index_entries[-1:]]
-        if places != [(self._positions[-1], self._sizes[-1])]:
-            raise MediaError(container.name, _CHANGED)
-
-    def read(self) -> av.Packet:
-        position, size = self._positions[self.number], self._sizes[self.number]
-        if not 0 <= position - self._start <= len(self._bytes) - size:
-            data = self._container.read_at(position, max(size, _READ_AHEAD_BYTES))
-            if len(data) < size:
-                raise MediaError(self._container.name, _CHANGED)
-            self._start, self._bytes = position, memoryview(data)
-        self.number += 1
-        return packet_holding(self._bytes[position - self._start :][:size])
-
-    def seek(self, keyframe: np.void) -> bool:
-        self.number = int(keyframe["packet"])
-        return True
 
 
 def _carry_side_data(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:

@@ -1,7 +1,7 @@
 """Building an index: from the packets alone where they tell the truth, else by decoding them."""
 
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from framefeed.decode.video.timing import ascends, extend_past_cut, time_frames
 from framefeed.errors import MediaError
 
 _MAX_REORDERING = 32  # frames; any more is a jump in the clock
-_VERBATIM_CODECS = {"h264", "hevc"}  # to whose samples the demuxer adds nothing
 _NO_PIXELS = {"skip_loop_filter": "all", "skip_idct": "all"}
 
 
@@ -30,7 +29,7 @@ def scan(file: File, stream: int | None) -> Index:
             if (first := next(upcoming, None)) is None:
                 raise MediaError(file.name, "its video stream has no frames")
             look = first_look(container, first)
-            listing = list_packets(container, first, upcoming)
+            listing = list_packets(container, chain([first], upcoming))
         packets = listing.packets
         is_key = packets["is_keyframe"].copy()
         packet_of = None if look.may_hold_fields else _order_by_timestamps(listing)
@@ -49,7 +48,6 @@ def scan(file: File, stream: int | None) -> Index:
     if listing.lost:
         timing, present = extend_past_cut(timing, listing.lost, packets["dts"][-1])
     packet_of = packet_of[:present].astype(np.int32)
-    is_verbatim = listing.tabled and listing.codec.canonical_name in _VERBATIM_CODECS
     return Index(
         stream=listing.stream,
         codec=listing.codec.canonical_name,
@@ -62,7 +60,6 @@ def scan(file: File, stream: int | None) -> Index:
         decoded=decoded,
         packet_of=packet_of,
         packet_sizes=packets["size"].astype(np.int32),
-        packet_positions=packets["pos"].copy() if is_verbatim else np.empty(0, np.int64),
         before_gaps=_before_gaps(packets),
         keyframes=_keyframes(packets, packet_of, is_key),
         **timing._asdict(),
