@@ -26,7 +26,6 @@ Decoded = tuple[int, av.VideoFrame]
 _SKIPPING_CODECS = {"h264", "hevc", "mpeg1video", "mpeg2video", "vp8"}
 _SURELY_SKIPPING_CODECS = {"h264"}  # whose packets say outright that nothing refers to them
 _NO_PICTURE = b"\0\0\0\1\x09"  # an H.264 delimiter, after a length or a start code alike
-_UNREFERENCED_SLICE = 0x01  # the header of an H.264 unit
 
 
 class Spoiled(Exception):
@@ -146,8 +145,6 @@ class Cursor:
         if number in self._before_gaps:
             raise Spoiled(number, "a stretch is missing from the file")
         skip = self._skips and number != self._start and not (is_reachable and is_wanted(frame))
-        if skip and self._index.codec == "h264" and _is_disposable(packet):
-            return []  # as the decoder would, but without a turn of its threads or of the GIL
         if skip != self._is_skipping:
             self._decoder.skip_frame = "NONREF" if skip else "DEFAULT"
             self._is_skipping = skip
@@ -220,9 +217,3 @@ class Cursor:
 
     def _loss(self) -> Spoiled:
         return Spoiled(self._packet_of[min(self._awaited)], "the decoder gave no picture")
-
-
-def _is_disposable(packet: av.Packet) -> bool:
-    """Whether H.264 as MP4 stores it is just one slice, of a frame that no other refers to."""
-    lone_slice = (max(packet.size - 4, 0) << 8 | _UNREFERENCED_SLICE).to_bytes(5)
-    return memoryview(packet)[:5] == lone_slice and not packet.has_sidedata("new_extradata")
