@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import pairwise
 from numbers import Integral
 from pathlib import Path
 from queue import SimpleQueue
@@ -62,6 +63,12 @@ def allow_threads(threads: int) -> Iterator[None]:
         yield
     finally:
         _allowance.reset(token)
+
+
+def row_bands(height: int) -> list[tuple[int, int]]:
+    """Half-open ranges that share these rows out evenly among this call's threads."""
+    count = min(thread_count(), height)
+    return list(pairwise(height * band // count for band in range(count + 1)))
 
 
 def parallel_map(

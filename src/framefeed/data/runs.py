@@ -11,7 +11,7 @@ from framefeed.data.failures import too_many
 from framefeed.data.filling import Filling, Job
 from framefeed.data.separate import Plain, Separate
 from framefeed.plan.job import Backend
-from framefeed.plan.nodes import Deferred, Stage, Step
+from framefeed.plan.nodes import Deferred, origin_of
 from framefeed.plan.plan import Plan
 from framefeed.readers.samples import Sample
 
@@ -125,10 +125,8 @@ def _pixels_of(sample: Any) -> float:
     plan = sample.get("image") if type(sample) is dict else None
     if type(plan) is not Plan:
         return math.inf
-    node, pixels = plan.stage.input, math.prod(plan.size)
-    while isinstance(node, Stage | Step):
-        node = node.input
-    return pixels + node.header.height * node.header.width
+    header = origin_of(plan.stage.input).header
+    return math.prod(plan.size) + header.height * header.width
 
 
 def _bytes_of(value: Any) -> int:

@@ -12,7 +12,7 @@ from framefeed.execute.graph import Graph
 from framefeed.execute.stages import evaluate_at_once
 from framefeed.plan.gpu import GpuBackend
 from framefeed.plan.job import Backend
-from framefeed.plan.nodes import Deferred, Stage, Step, Stored
+from framefeed.plan.nodes import Deferred, Stored, origin_of
 from framefeed.plan.plan import Plan
 
 Path = tuple[Any, ...]  # the keys and indices that lead to a value
@@ -113,9 +113,7 @@ class _Evaluation:
 
     def _visit_for(self, plan: Plan) -> "_GpuEvaluation | None":
         """Where a plan runs instead, if it starts from a tensor on a GPU."""
-        node = plan.stage.input
-        while type(node) is Stage or type(node) is Step:
-            node = node.input
+        node = origin_of(plan.stage.input)
         if type(node) is not Stored or type(node.pixels) is np.ndarray:
             return None
         number = node.pixels.device.index

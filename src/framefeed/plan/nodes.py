@@ -164,6 +164,13 @@ class Stored(NamedTuple):
 Node = Source | Stored | Stage | Step
 
 
+def origin_of(node: Node) -> Source | Stored:
+    """The first link of the chain that ends in `node`."""
+    while isinstance(node, (Stage, Step)):
+        node = node.input
+    return node
+
+
 class Deferred(NamedTuple):
     """A point where planning waits for real arrays, since a plain callable may return anything."""
 

@@ -1,7 +1,6 @@
 """The CPU back end."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from time import perf_counter
 
 import numpy as np
@@ -15,7 +14,7 @@ from framefeed.kernels.cpu.shortcuts import direct, plain_video
 from framefeed.picture import Need, Sink, Source
 from framefeed.plan.job import Job
 from framefeed.plan.nodes import Operation, Stage
-from framefeed.threads import parallel_map, thread_count
+from framefeed.threads import parallel_map, row_bands
 
 _PIXELS_WORTH_SPLITTING = 1 << 20
 _MOST_CACHED_BYTES = 1 << 23  # of the whole array that a result is part of, such as a batch
@@ -44,7 +43,7 @@ class CpuBackend:
     ) -> bool:
         started = perf_counter()
         done = direct.write(stage, source, target, origin)
-        self.seconds += perf_counter() - started
+        self._count_time(started)
         return done
 
     def run(self, job: Job) -> None:
@@ -53,7 +52,7 @@ class CpuBackend:
         pixels = rows.length * columns.length + rows.count * columns.count
         if not plain_video.convert(job):
             if pixels > _PIXELS_WORTH_SPLITTING:
-                parallel_map(_run, _bands(job, min(thread_count(), rows.count)))
+                parallel_map(_run, _bands(job))
             else:
                 _run(job)
         self._count_time(started)
@@ -68,11 +67,10 @@ class CpuBackend:
         self.seconds += elapsed
 
 
-def _bands(job: Job, count: int) -> list[Job]:
-    bounds = [job.rows.count * band // count for band in range(count + 1)]
+def _bands(job: Job) -> list[Job]:
     return [
         job._replace(rows=job.rows.crop(top, bottom - top), target=job.target.moved(top, 0))
-        for top, bottom in pairwise(bounds)
+        for top, bottom in row_bands(job.rows.count)
     ]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.shuffles import join, mirror, three_of_four, weave, weave_three
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 
@@ -149,12 +150,7 @@ def stream_floats(line: Memory, count: int, scaling: Scaling, address: int) -> N
         simd.stream(simd.pointer(address + 4 * index, np.float32), values)
 
 
-_join = simd.shuffler(range(2 * LANES))
-_reverse = simd.shuffler(range(LANES - 1, -1, -1))
 _first, _second, _third = (simd.shuffler(range(at, 3 * LANES, 3)) for at in range(3))
-_weave = simd.shuffler([at % 3 * LANES + at // 3 for at in range(3 * LANES)])
-_alternate = simd.shuffler([at % 2 * LANES + at // 2 for at in range(2 * LANES)])
-_three_of_four = simd.shuffler([at for at in range(4 * LANES) if at % 4 < 3])
 
 
 @routine
@@ -166,13 +162,13 @@ def unpack(
         at = (count - LANES - index if mirrored else index) * channels
         head = simd.load(line, at, LANES)
         if channels == 1:
-            simd.store(planes, index, _reverse(head, head) if mirrored else head)
+            simd.store(planes, index, mirror(head, head) if mirrored else head)
             continue
         tail = simd.load(line, at + 2 * LANES, LANES)
-        front, back = _join(head, simd.load(line, at + LANES, LANES)), _join(tail, tail)
+        front, back = join(head, simd.load(line, at + LANES, LANES)), join(tail, tail)
         a, b, c = _first(front, back), _second(front, back), _third(front, back)
         if mirrored:
-            a, b, c = _reverse(a, a), _reverse(b, b), _reverse(c, c)
+            a, b, c = mirror(a, a), mirror(b, b), mirror(c, c)
         simd.store(planes, index, a)
         simd.store(planes, index + plane_stride, b)
         simd.store(planes, index + 2 * plane_stride, c)
@@ -186,7 +182,7 @@ def double(line: Memory, phase: float, count: int, result: Memory) -> None:
         here, following = simd.load(line, index, LANES), simd.load(line, index + 1, LANES)
         rise, next_rise = following - here, simd.load(line, index + 2, LANES) - following
         even, odd = here + rise * phase, here + rise * early + next_rise * late
-        simd.store(result, 2 * index, _alternate(even, odd))
+        simd.store(result, 2 * index, weave(even, odd))
 
 
 @inline
@@ -200,7 +196,7 @@ def _woven(planes: Memory, plane_stride: int, at: int, scalings: Memory) -> Vec:
     red = _scaled(planes, plane_stride, 0, at, scalings)
     green = _scaled(planes, plane_stride, 1, at, scalings)
     blue = _scaled(planes, plane_stride, 2, at, scalings)
-    return _weave(_join(red, green), _join(blue, blue))
+    return weave_three(join(red, green), join(blue, blue))
 
 
 @routine
@@ -228,4 +224,4 @@ def write_rgb_bytes(planes: Memory, plane_stride: int, count: int, address: int)
         words |= _to_levels(simd.load(planes, index + plane_stride, LANES)) << 8
         words |= _to_levels(simd.load(planes, index + 2 * plane_stride, LANES)) << 16
         pixels = simd.reinterpret(words, np.uint8)
-        simd.store(simd.pointer(address, np.uint8), 3 * index, _three_of_four(pixels, pixels))
+        simd.store(simd.pointer(address, np.uint8), 3 * index, three_of_four(pixels, pixels))

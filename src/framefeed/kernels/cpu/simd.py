@@ -287,12 +287,17 @@ def iota(lanes: Any) -> Any:
     return Vector(types.int32, count), lambda context, builder, _: constant
 
 
-def shuffler(lanes: Sequence[int]) -> Any:
-    """An instruction that picks these lanes from two vectors laid end to end."""
+def shuffler(pattern: Sequence[int] | Callable[[int], Sequence[int]]) -> Any:
+    """An instruction that picks lanes from two vectors laid end to end.
+
+    `pattern` lists them, or is a function of the lanes in each vector that does.
+    """
 
     @_instruction
     def shuffle(first: Any, second: Any) -> Any:
-        result = Vector(_common_vector(first, second).element, len(lanes))
+        vector = _common_vector(first, second)
+        lanes = pattern(vector.lanes) if callable(pattern) else pattern
+        result = Vector(vector.element, len(lanes))
         return result, lambda context, builder, a, b: _shuffle(builder, a, b, lanes)
 
     return shuffle

@@ -16,9 +16,6 @@ MARGIN = 16  # at least a vector, and more than a patch
 
 Float32 = Any  # annotates a scalar that must not widen to a Python float
 
-evens = simd.shuffler(range(0, 2 * LANES, 2))
-odds = simd.shuffler(range(1, 2 * LANES, 2))
-
 
 class Planes(NamedTuple):
     corner: Memory  # the first pixel of the first plane

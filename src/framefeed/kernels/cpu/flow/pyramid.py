@@ -3,7 +3,8 @@
 import numpy as np
 
 from framefeed.kernels.cpu import simd
-from framefeed.kernels.cpu.flow.planes import Planes, evens, geometry, odds, repeat_edges, run
+from framefeed.kernels.cpu.flow.planes import Planes, geometry, repeat_edges, run
+from framefeed.kernels.cpu.shuffles import evens, odds
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.flow_model import PATCH
 from framefeed.kernels.jit import inline, routine

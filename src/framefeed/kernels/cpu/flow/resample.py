@@ -13,12 +13,12 @@ from framefeed.kernels.cpu.flow.planes import (
     repeat_edges,
     run,
 )
+from framefeed.kernels.cpu.shuffles import weave
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 
 _twofold = simd.shuffler([(lane + 1) // 2 for lane in range(LANES)])
 _fourfold = simd.shuffler([(lane + 2) // 4 for lane in range(LANES)])
-_weave = simd.shuffler([lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)])
 
 
 @routine
@@ -73,7 +73,7 @@ def enlarge(flow: Planes, levels: int, gain: float, target: np.ndarray, item: in
                 u, v = mix(upper_u, lower_u, down), mix(upper_v, lower_v, down)
                 row = simd.advance(target, (item * item_stride + y * row_stride) >> 2)
                 if packed and x + LANES <= cols:
-                    simd.store(row, 2 * x, _weave(u, v))
+                    simd.store(row, 2 * x, weave(u, v))
                 elif planar and x + LANES <= cols:
                     simd.store(row, x, u)
                     simd.store(row, x + (channel_stride >> 2), v)

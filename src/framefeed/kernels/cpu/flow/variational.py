@@ -12,14 +12,13 @@ from framefeed.kernels.cpu.flow.planes import (
     Planes,
     clear,
     columns,
-    evens,
     geometry,
     mix,
-    odds,
     plane,
     repeat_edges,
     run,
 )
+from framefeed.kernels.cpu.shuffles import evens, odds
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.flow_model import (
     BRIGHTNESS_WEIGHT,

@@ -1,7 +1,6 @@
 """How the operations' kernels see (T, C, H, W) arrays whose planes are contiguous."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from framefeed.dtypes import STORED_IN
 from framefeed.kernels.cpu.pixels import UNSCALED, blend_rows, write_values
 from framefeed.kernels.cpu.simd import Memory
 from framefeed.kernels.jit import inline, routine
-from framefeed.threads import parallel_map, thread_count
+from framefeed.threads import parallel_map, row_bands
 
 _VALUES_WORTH_SPLITTING = 1 << 20
 
@@ -41,12 +40,10 @@ PLANES = types.NamedUniTuple(types.int64, len(Planes._fields), Planes)
 def in_bands(run: Callable[[int, int], object], target: np.ndarray) -> None:
     """Call `run(top, bottom)` for all the target's rows, on several threads if it is large."""
     height = target.shape[2]
-    count = min(thread_count(), height) if target.size > _VALUES_WORTH_SPLITTING else 1
-    if count == 1:
-        run(0, height)
+    if target.size > _VALUES_WORTH_SPLITTING:
+        parallel_map(lambda band: run(*band), row_bands(height))
     else:
-        bounds = [height * band // count for band in range(count + 1)]
-        parallel_map(lambda band: run(*band), list(pairwise(bounds)))
+        run(0, height)
 
 
 @inline

@@ -5,14 +5,13 @@ from numba import types
 
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.operations.planes import PLANES, Planes, in_bands, row_address, write
+from framefeed.kernels.cpu.shuffles import evens, odds
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, kernel
 from framefeed.plan.operations import Warp
 
 # Rows are made in pieces, so that the input under a few of them stays in cache at any angle.
 _PIECE = 16 * LANES
-
-_evens, _odds = (simd.shuffler(range(first, 2 * LANES, 2)) for first in range(2))
 
 
 def warp(operation: Warp, source: np.ndarray, target: np.ndarray) -> None:
@@ -136,4 +135,4 @@ def _between(address: int, item: int, places: Vec, left: Vec, right: Vec) -> Vec
         pairs = simd.cast(simd.gather_pairs(simd.pointer(address, np.uint8), places), np.float32)
     else:
         pairs = simd.gather_pairs(simd.pointer(address, np.float32), places)
-    return _evens(pairs, pairs) * left + _odds(pairs, pairs) * right
+    return evens(pairs, pairs) * left + odds(pairs, pairs) * right

@@ -9,6 +9,7 @@ from numba import types
 
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.operations.planes import address_of
+from framefeed.kernels.cpu.shuffles import join, three_of_four
 from framefeed.kernels.cpu.simd import Memory, Vec
 from framefeed.kernels.jit import inline, kernel
 from framefeed.kernels.taps import AXIS, Grid, Taps, compute_taps
@@ -96,20 +97,18 @@ def _blend_down(upper: int, lower: int, share: np.int16, count: int, line: Memor
         simd.store(line, at, (a << _FRACTION_BITS) + _half_of(b - a << _FRACTION_BITS + 1, shares))
 
 
-_join_pairs, _join_fours = simd.shuffler(range(16)), simd.shuffler(range(32))
 # From four loads of two neighbouring pixels each, held as the first and third and the other two.
 _earlier, _later = (
     simd.shuffler([load + skipped + lane for load in (0, 16, 8, 24) for lane in range(4)])
     for skipped in (0, 3)
 )
-_three_of_four = simd.shuffler([lane for lane in range(4 * _PIXELS) if lane % 4 < 3])
 
 
 @inline
 def _four_pixels(line: Memory, starts: Memory, shares: Memory, x: int) -> Vec:
     at = simd.advance(starts, x)
-    even = _join_pairs(simd.load(line, np.int64(at[0]), 8), simd.load(line, np.int64(at[2]), 8))
-    odd = _join_pairs(simd.load(line, np.int64(at[1]), 8), simd.load(line, np.int64(at[3]), 8))
+    even = join(simd.load(line, np.int64(at[0]), 8), simd.load(line, np.int64(at[2]), 8))
+    odd = join(simd.load(line, np.int64(at[1]), 8), simd.load(line, np.int64(at[3]), 8))
     a, b = _earlier(even, odd), _later(even, odd)
     return a + _half_of(b - a << 1, simd.load(shares, 4 * x, 16)) + _HALF >> _FRACTION_BITS
 
@@ -119,6 +118,6 @@ def _blend_across(line: Memory, starts: np.ndarray, shares: Memory, address: int
     for step in range(0, len(starts), _PIXELS):
         x = min(step, len(starts) - _PIXELS)
         front = _four_pixels(line, starts, shares, x)
-        levels = _join_fours(front, _four_pixels(line, starts, shares, x + 4))
+        levels = join(front, _four_pixels(line, starts, shares, x + 4))
         pixels = simd.cast(levels, np.uint8)
-        simd.store(simd.pointer(address, np.uint8), 3 * x, _three_of_four(pixels, pixels))
+        simd.store(simd.pointer(address, np.uint8), 3 * x, three_of_four(pixels, pixels))

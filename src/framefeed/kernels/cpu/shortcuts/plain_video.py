@@ -11,6 +11,7 @@ from numba import types
 
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.shuffles import join, weave, weave_three
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, kernel
 from framefeed.picture import Encoding, Plane
@@ -26,10 +27,6 @@ _TARGET = types.NamedUniTuple(types.int64, len(Target._fields), Target)
 
 # The weight of Y; those of V in red, U and V in green, and U in blue; the offset of all three.
 Weights = tuple[int, ...]
-
-_weave = simd.shuffler([at % 2 * _SHORTS + at // 2 for at in range(_STEP)])
-_join = simd.shuffler(range(2 * _STEP))
-_weave_three = simd.shuffler([at % 3 * _STEP + at // 3 for at in range(3 * _STEP)])
 
 
 def convert(job: Job) -> bool:
@@ -107,7 +104,7 @@ def _convert(
                 simd.store(result, x + target.channel_stride, green)
                 simd.store(result, x + 2 * target.channel_stride, blue)
             else:
-                simd.store(result, 3 * x, _weave_three(_join(red, green), _join(blue, blue)))
+                simd.store(result, 3 * x, weave_three(join(red, green), join(blue, blue)))
     simd.keep_alive(scratch)
 
 
@@ -130,7 +127,7 @@ def _blend_chroma(plane: Plane, row: int, first: int, count: int, line: Memory) 
 def _widen(line: Memory, at: int) -> Vec:
     """Even pixels lie on a sample, and odd ones halfway to the next."""
     halves = simd.load(line, at, _SHORTS)
-    return _weave(halves + halves, halves + simd.load(line, at + 1, _SHORTS))
+    return weave(halves + halves, halves + simd.load(line, at + 1, _SHORTS))
 
 
 @inline

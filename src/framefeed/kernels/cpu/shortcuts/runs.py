@@ -14,18 +14,16 @@ from numba import types
 
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.operations.planes import address_of
+from framefeed.kernels.cpu.shuffles import join, mirror, weave_three
 from framefeed.kernels.jit import inline, kernel
 
 SHORTEST = _STEP = 16
 _TRIPLES = 3 * _STEP
 
-_mirror = simd.shuffler(range(_STEP)[::-1])
 _mirror_triples = simd.shuffler([_TRIPLES - 3 - at + 2 * (at % 3) for at in range(_TRIPLES)])
 _first, _second, _third = (simd.shuffler(range(at, _TRIPLES, 3)) for at in range(3))
-_join = simd.shuffler(range(2 * _STEP))
 _TILE = 8
 _turn = simd.shuffler([at % _TILE * _TILE + at // _TILE for at in range(_TILE**2)])
-_weave = simd.shuffler([at % 3 * _STEP + at // 3 for at in range(_TRIPLES)])
 
 
 def rearrange(source: np.ndarray, target: np.ndarray) -> None:
@@ -93,14 +91,14 @@ def _rearrange(source: np.ndarray, target: np.ndarray) -> None:
                     third = simd.pointer(start + 2 * given_plane, item)
                     for step in range(0, width, _STEP):
                         x = min(step, width - _STEP)
-                        front = _join(simd.load(row, x, _STEP), simd.load(second, x, _STEP))
+                        front = join(simd.load(row, x, _STEP), simd.load(second, x, _STEP))
                         back = simd.load(third, x, _STEP)
-                        simd.store(result, 3 * x, _weave(front, _join(back, back)))
+                        simd.store(result, 3 * x, weave_three(front, join(back, back)))
                 else:
                     for step in range(0, width, _STEP):
                         x = min(step, width - _STEP)
                         values = simd.load(row, width - _STEP - x, _STEP)
-                        simd.store(result, x, _mirror(values, values))
+                        simd.store(result, x, mirror(values, values))
 
 
 def _transpose(source: np.ndarray, target: np.ndarray) -> None:
