@@ -15,7 +15,7 @@ VIDEOS = (
     *("ucf101_xvid_a.avi", "kinetics_340x256_a.mp4", "kinetics_568x320_yoga.mp4"),
     *("cockatoo_720p_h264.mp4", "ntu_1080p_h264.mp4"),
 )
-FRAME_STEP = 5  # which meets every place in the copies' groups of 8 and 16 frames
+FRAME_STEP = 5  # which meets every place in the copies' groups of 8 and 24 frames
 
 
 @row("prepare")

@@ -85,8 +85,8 @@ def test_any_frame_is_cheap_to_reach(tmp_path):
     with av.open(str(prepared(write_video(tmp_path / "a.mp4", 64, gop=5)))) as container:
         container.streams.video[0].codec_context.skip_frame = "NONREF"
         referenced = list(container.decode(video=0))
-    assert [round(frame.time * 30) for frame in referenced if frame.key_frame] == [0, 16, 32, 48]
-    assert len(referenced) == 12
+    assert [round(frame.time * 30) for frame in referenced if frame.key_frame] == [0, 24, 48]
+    assert len(referenced) == 11
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,20 @@ from framefeed.errors import MediaError
 from framefeed.picture import Encoding, Need, Orientation, Picture
 from framefeed.threads import allow_threads
 
-# Seven frames in eight are B-frames that nothing refers to, so a reader decodes only those that it
-# wants. fastdecode turns off arithmetic coding and deblocking.
 _X264 = {
     "preset": "veryfast",
-    "tune": "fastdecode",
-    "crf": "20",
-    "x264-params": "keyint=16:scenecut=0:bframes=7:b-adapt=0:b-pyramid=none:ref=1",
+    "tune": "fastdecode",  # no arithmetic coding and no deblocking
+    "crf": "22",
+    "x264-params": ":".join(
+        [
+            # Five frames in six are B-frames that nothing refers to, which a reader can skip.
+            "keyint=24:scenecut=0:bframes=7:b-adapt=0:b-pyramid=none:ref=1",
+            # Decoding costs by the block: keep blocks large, and their motion simple to derive.
+            "partitions=i8x8:direct=temporal",
+            # And by the bit: spend bits with care, on fidelity rather than on pleasing the eye.
+            "subme=6:trellis=1:rc-lookahead=24:aq-mode=0:psy=0",
+        ]
+    ),
 }
 _FRAMES_PER_READ = 1 << 14
 
