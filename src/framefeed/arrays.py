@@ -2,7 +2,9 @@
 until a caller asks for its arrays."""
 
 import sys
+from collections.abc import Callable
 from functools import cache
+from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -128,6 +130,12 @@ def as_tchw(array: Array, layout: str) -> Array:
     for _ in new_axes:
         array = array.unsqueeze(0)
     return array if order == (0, 1, 2, 3) else array.permute(order)
+
+
+@cache
+def from_tchw(layout: str) -> Callable[[tuple[int, ...]], tuple[int, ...]]:
+    """A function that takes the sizes of the four axes to the shape of this layout."""
+    return itemgetter(*map(AXES.index, layout))
 
 
 @cache

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from framefeed.dtypes import STORED_IN, Dtype
+from framefeed.memory import address_of
 
 
 class Plane(NamedTuple):
@@ -24,7 +25,7 @@ class Plane(NamedTuple):
         """The plane of an (H, W, C) array with dense rows."""
         height, width, channels = pixels.shape
         dtype = STORED_IN[pixels.dtype]
-        return cls(pixels.ctypes.data, height, width, channels, pixels.strides[0], dtype)
+        return cls(address_of(pixels), height, width, channels, pixels.strides[0], dtype)
 
 
 # The shares of red and blue in luma.

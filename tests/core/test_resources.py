@@ -27,6 +27,13 @@ def test_memory_is_reused_only_after_its_last_view_has_died():
     assert memory.empty(SHAPE, np.uint8).ctypes.data == address
 
 
+def test_an_address_is_the_one_that_numpy_reports():
+    block = np.zeros((4, 5, 6), np.float32)
+    frozen = np.frombuffer(b"read-only", np.uint8)[3:]
+    for array in (block, block[::-1, 2:].T, frozen, block.view(np.memmap)[1], np.array(1.0)):
+        assert memory.address_of(array) == array.ctypes.data
+
+
 def test_an_array_over_the_limit_is_refused_with_the_way_to_raise_it(monkeypatch):
     monkeypatch.setattr(limits, "output_bytes", 1000)
     with pytest.raises(ValueError, match=r"\(777, 1001\).*limits\.output_bytes"):

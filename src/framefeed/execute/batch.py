@@ -18,8 +18,12 @@ from framefeed.plan.plan import Plan
 
 class _Buffer(NamedTuple):
     storage: Array
+    shape: tuple[int, ...]  # of one sample
     dtype: Dtype
     output: Output
+
+    def export(self, part: int | slice) -> Array:
+        return arrays.export(self.storage[part], self.dtype, self.output)
 
 
 class _InBatch:
@@ -32,7 +36,7 @@ class _InBatch:
         self.position = position
 
     def pixels(self) -> Array:
-        return arrays.export(self.buffer.storage[self.position], *self.buffer[1:])
+        return self.buffer.export(self.position)
 
 
 class Batch:
@@ -60,15 +64,20 @@ class Batch:
         return _stack(samples, output, ())
 
     def _offer(self, position: int, path: Path, plan: Plan) -> tuple[Array, _InBatch] | None:
-        shape = plan.shape
+        kind = plan.shape, plan.stage.dtype, plan.output
+        buffer = self._buffers.get(path) or self._add_buffer(path, *kind)
+        return (
+            (buffer.storage[position], _InBatch(buffer, position)) if buffer[1:] == kind else None
+        )
+
+    def _add_buffer(
+        self, path: Path, shape: tuple[int, ...], dtype: Dtype, output: Output
+    ) -> _Buffer:
         with self._lock:
             if path not in self._buffers:
-                storage = self._backend.empty((self._size, *shape), plan.dtype)
-                self._buffers[path] = _Buffer(storage, plan.dtype, plan.output)
-        buffer = self._buffers[path]
-        if (buffer.storage.shape[1:], *buffer[1:]) != (shape, plan.dtype, plan.output):
-            return None
-        return buffer.storage[position], _InBatch(buffer, position)
+                storage = self._backend.empty((self._size, *shape), dtype)
+                self._buffers[path] = _Buffer(storage, shape, dtype, output)
+        return self._buffers[path]
 
 
 def _stack(values: Sequence[Any], output: Output, path: Path) -> Any:
@@ -77,7 +86,7 @@ def _stack(values: Sequence[Any], output: Output, path: Path) -> Any:
         isinstance(value, _InBatch) and value.buffer is first.buffer and value.position == position
         for position, value in enumerate(values)
     ):
-        return arrays.export(first.buffer.storage[: len(values)], *first.buffer[1:])
+        return first.buffer.export(slice(len(values)))
     if any(isinstance(value, _InBatch) for value in values):
         values = [value.pixels() if isinstance(value, _InBatch) else value for value in values]
         return _stack_arrays(values, path)

@@ -7,18 +7,22 @@ intermediate clip is ever whole in memory.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
 from framefeed.execute.overlap import Overlaps
+from framefeed.execute.photos import Photo, draw_photos, is_photo
 from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
 from framefeed.picture import Need, Picture, Source
 from framefeed.plan.job import Backend
 from framefeed.plan.nodes import Node, Operation, Stage, Step, Stored, union_of
 from framefeed.threads import parallel_map
+
+if TYPE_CHECKING:
+    from framefeed.kernels.cpu.backend import CpuBackend
 
 # Takes a picture, and where in it each frame that it holds is. It may hold frames not asked for.
 Receiver = Callable[[Picture, dict[int, int]], None]
@@ -37,6 +41,7 @@ class Graph:
         self._levels: defaultdict[int, dict[int, tuple[Node, list[Demand]]]] = defaultdict(dict)
         self._last_touches: list[tuple[Operation, Array]] = []
         self._overlaps = Overlaps()
+        self._photos: dict[int, Photo] = {}  # by the identity of a source that nothing else reads
 
     def write(self, stage: Stage, pixels: Array) -> None:
         """Have `run` fill a (T, C, H, W) array with the result of a stage."""
@@ -54,7 +59,16 @@ class Graph:
             return
         if type(node) is Step and _only_copies(stage, node) and _is_planar(backend, pixels):
             self._write_step(node, pixels)
-            return
+        elif is_photo(stage, pixels) and not self._is_read(node):
+            self._photos[id(node)] = stage, pixels
+        else:
+            self._write_on_arrival(stage, pixels)
+
+    def _is_read(self, source: Node) -> bool:
+        return id(source) in self._photos or id(source) in self._levels[0]
+
+    def _write_on_arrival(self, stage: Stage, pixels: Array) -> None:
+        backend = self._backend
         target = target_of(backend, pixels, stage, stage.dtype)
         uses = _uses(stage, self._overlaps.frames_to_draw(stage, pixels))
 
@@ -72,6 +86,10 @@ class Graph:
             for node, demands in levels.pop(depth).values():
                 if task := self._pass_on(node, _merged(demands)):
                     tasks.append(task)
+        if self._photos:
+            photos, self._photos = self._photos.values(), {}
+            for refused in draw_photos(cast("CpuBackend", self._backend), photos):
+                self._write_on_arrival(*refused)
         for source, demands in levels.pop(0, {}).values():
             if type(source) is Stored:
                 self._stream(source.pixels, source.header.dtype, _merged(demands))
@@ -95,6 +113,8 @@ class Graph:
 
     def _ask(self, node: Node, demand: Demand) -> None:
         if demand.frames:
+            if photo := self._photos.pop(id(node), None):  # It has a second reader after all.
+                self._write_on_arrival(*photo)
             link, depth = node, 0
             while type(link) is Stage or type(link) is Step:
                 link, depth = link.input, depth + 1

@@ -12,8 +12,10 @@ from framefeed.plan.color import to_rgb
 from framefeed.plan.job import Backend, Job, Target
 from framefeed.plan.nodes import Stage, Stored
 from framefeed.plan.plan import Plan
+from framefeed.records import maker
 
-_RGB = Encoding("rgb")
+_RGB, _AS_THEY_ARE = Encoding("rgb"), Encoding()
+_job, _picture, _plane, _target = maker(Job), maker(Picture), maker(Plane), maker(Target)
 
 
 def target_of(backend: Backend, pixels: Array, stage: Stage, dtype: Dtype) -> Target:
@@ -21,7 +23,7 @@ def target_of(backend: Backend, pixels: Array, stage: Stage, dtype: Dtype) -> Ta
     address, (frame, channel, row, column) = backend.locate(pixels)
     if stage.transpose:
         row, column = column, row
-    return Target(address, dtype, stage.channels, frame, channel, row, column)
+    return _target((address, dtype, stage.channels, frame, channel, row, column))
 
 
 def picture_of(
@@ -30,15 +32,15 @@ def picture_of(
     """A (T, C, H, W) array as planes, copied only if its rows are neither packed nor planar."""
     address, (frame, channel, row, column) = backend.locate(pixels)
     _, channels, height, width = pixels.shape
-    item = dtype.storage.itemsize
+    item = pixels.itemsize
     if column == item or width == 1:
-        starts = [address + number * channel for number in range(channels)]
-        planes = tuple([Plane(start, height, width, 1, row, dtype, frame) for start in starts])
+        rest = height, width, 1, row, dtype, frame
+        planes = tuple([_plane((address + at * channel, *rest)) for at in range(channels)])
     elif channel == item and column == channels * item:
-        planes = (Plane(address, height, width, channels, row, dtype, frame),)
+        planes = (_plane((address, height, width, channels, row, dtype, frame)),)
     else:
         return picture_of(backend, backend.dense(pixels, dtype), dtype, origin)
-    return Picture(planes, pixels, origin=origin)
+    return _picture((planes, pixels, _AS_THEY_ARE, None, 1, origin))
 
 
 def draw(
@@ -50,21 +52,63 @@ def draw(
     pixels: Array,
 ) -> None:
     """Write frames, each given by its places in the picture, the stage and the target."""
-    if _draw_directly(backend, stage, picture, frames, pixels):
-        return
+    source = None if stage.views[0][0].filter else _array_behind(picture)
+    if source is not None:
+        (slot, _, place), count = frames[0], len(frames)
+        in_a_row = count == 1 or all(
+            frame[::2] == (slot + at, place + at) for at, frame in enumerate(frames)
+        )
+        if in_a_row and backend.write_directly(
+            stage, source[slot : slot + count], pixels[place : place + count], picture.origin
+        ):
+            return
+    _run_jobs(backend, stage, picture, frames, target, pixels)
+
+
+def _array_behind(picture: Picture) -> np.ndarray | None:
+    """A picture as (T, C, H, W), if it is an array with nothing to convert."""
+    source, encoding = picture.owner, picture.encoding
+    if type(source) is not np.ndarray or picture.reduction > 1:
+        return None
+    if not encoding.components:
+        return source if source.ndim == 4 else None
+    is_rgb = encoding == _RGB and source.shape == picture.planes[0][1:4]
+    return as_tchw(source, "hwc") if is_rgb else None
+
+
+def _run_jobs(
+    backend: Backend,
+    stage: Stage,
+    picture: Picture,
+    frames: Sequence[tuple[int, int, int]],
+    target: Target,
+    pixels: Array,
+) -> None:
     if stage.padding:
         _draw_border(backend, stage, [(0, place) for _, _, place in frames], target, pixels)
         target = target.moved(stage.padding.top, stage.padding.left)
     rows, columns = stage.views[0]
     if not (rows.count and columns.count):
         return
-    color = to_rgb(picture.encoding) + stage.color
     if len(stage.views) == 1:
         pairs = [(slot, place) for slot, _, place in frames]
-        backend.run(Job(picture, rows, columns, color, target, pairs, pixels))
+        backend.run(job_of(stage, 0, picture, target, pairs, pixels))
     else:
         for slot, frame, place in frames:
-            backend.run(Job(picture, *stage.views[frame], color, target, [(slot, place)], pixels))
+            backend.run(job_of(stage, frame, picture, target, [(slot, place)], pixels))
+
+
+def job_of(
+    stage: Stage,
+    view: int,
+    picture: Picture,
+    target: Target,
+    frames: Sequence[tuple[int, int]],
+    pixels: Array,
+) -> Job:
+    """The job for what lies inside a stage's border."""
+    color = to_rgb(picture.encoding) + stage.color
+    return _job((picture, *stage.views[view], color, target, frames, pixels))
 
 
 def evaluate_at_once(backend: Backend, plan: Plan) -> Array | None:
@@ -93,30 +137,8 @@ def draw_at_once(backend: Backend, stage: Stage, stored: Stored, pixels: Array) 
         return False
     picture = picture_of(backend, source, stored.header.dtype)
     target = target_of(backend, pixels, stage, stage.dtype)
-    draw(backend, stage, picture, [(frames[0], 0, 0)], target, pixels)
+    _run_jobs(backend, stage, picture, [(frames[0], 0, 0)], target, pixels)
     return True
-
-
-def _draw_directly(
-    backend: Backend,
-    stage: Stage,
-    picture: Picture,
-    frames: Sequence[tuple[int, int, int]],
-    pixels: Array,
-) -> bool:
-    """Offer the back end a run of frames, if the picture is an array with nothing to convert."""
-    source = picture.owner
-    if stage.views[0][0].filter or type(source) is not np.ndarray or picture.reduction > 1:
-        return False
-    if picture.encoding == _RGB and source.shape == picture.planes[0][1:4]:
-        source = as_tchw(source, "hwc")
-    elif picture.encoding.components or source.ndim != 4:
-        return False
-    (slot, _, place), count = frames[0], len(frames)
-    if any(frame[::2] != (slot + at, place + at) for at, frame in enumerate(frames)):
-        return False
-    source, target = source[slot : slot + count], pixels[place : place + count]
-    return backend.write_directly(stage, source, target, picture.origin)
 
 
 def _draw_border(
@@ -129,7 +151,7 @@ def _draw_border(
     full_width = left + width + right
     row = np.empty((len(fill), full_width), np.float32)
     row.T[:] = fill
-    start, (stride, _) = row.ctypes.data, row.strides
+    start, (stride, _) = backend.locate(row)
     planes = tuple(
         Plane(start + channel * stride, max(top, bottom, height), full_width, 1, 0, Dtype.FLOAT32)
         for channel in range(len(fill))

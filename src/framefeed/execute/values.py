@@ -20,6 +20,8 @@ Path = tuple[Any, ...]  # the keys and indices that lead to a value
 # Offers memory for the plan at a path: the array to fill, and what to put in the plan's place.
 Slot = Callable[[Path, Plan], tuple[Array, Any] | None]
 
+_MAY_HOLD_PLANS = frozenset([Plan, Deferred, dict, list, tuple])
+
 
 def evaluate(value: Any, slot: Slot | None = None, backend: Backend | None = None) -> Any:
     """`value` with an array in place of each plan. Plans with one source share one read.
@@ -92,7 +94,11 @@ class _Evaluation:
                 return visit._start_plan(value, None, path)
             return self._start_plan(value, slot, path)
         if kind is dict:
-            return {key: self._start(item, slot, (*path, key)) for key, item in value.items()}
+            started = value.copy()
+            for key, item in value.items():
+                if type(item) in _MAY_HOLD_PLANS:
+                    started[key] = self._start(item, slot, (*path, key))
+            return started
         if kind is list or kind is tuple:
             return kind([self._start(item, slot, (*path, at)) for at, item in enumerate(value)])
         if kind is Deferred:

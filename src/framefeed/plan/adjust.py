@@ -79,7 +79,12 @@ def hue(plan: Plan, turns: float) -> Plan:
 
 def grayscale(plan: Plan, channels: int = 1) -> Plan:
     row = (*LUMA, _bias(plan)) if _is_rgb(plan, "greyscale") else (1.0, 0.0)
-    return plan.recolor(Affine((row,) * channels))
+    return plan.recolor(_repeating(row, channels))
+
+
+@lru_cache(64)
+def _repeating(row: tuple[float, ...], channels: int) -> Affine:
+    return Affine((row,) * channels)
 
 
 def twist(plan: Plan, brightness: float, contrast: float, saturation: float, hue: float) -> Plan:

@@ -4,6 +4,8 @@ import math
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from framefeed.records import maker
+
 
 class Filter(IntEnum):
     NONE = 0
@@ -31,11 +33,14 @@ class Filter(IntEnum):
     @property
     def overshoots(self) -> bool:
         """Whether a result can be brighter or darker than every pixel that went into it."""
-        return self >= Filter.BICUBIC
+        return self >= _BICUBIC
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", "-")
 
+
+# Python 3.11 takes as long to look up a member as to make three calls.
+_NONE, _AREA, _BICUBIC = Filter.NONE, Filter.AREA, Filter.BICUBIC
 
 _FILTER_NAMES: dict[str | int, Filter] = {
     **{str(known): known for known in Filter if known is not Filter.NONE},
@@ -74,18 +79,18 @@ class Axis(NamedTuple):
 
     @staticmethod
     def window(start: int, length: int, mirrored: bool = False) -> "Axis":
-        return Axis(start, length, mirrored, 0.0, length, length, Filter.NONE, False, 0, 1, length)
+        return _axis((start, length, mirrored, 0.0, length, length, _NONE, False, 0, 1, length))
 
     def crop(self, offset: int, count: int) -> "Axis":
         if self.filter:
-            return Axis(*self[:-3], self.first + offset * self.step, self.step, count)
+            return _axis((*self[:-3], self.first + offset * self.step, self.step, count))
         skipped = self.length - offset - count if self.mirrored else offset
         return Axis.window(self.start + skipped, count, self.mirrored)
 
     def flip(self) -> "Axis":
         if self.filter:
             last = self.first + (self.count - 1) * self.step
-            return Axis(*self[:-3], last, -self.step, self.count)
+            return _axis((*self[:-3], last, -self.step, self.count))
         return Axis.window(self.start, self.length, not self.mirrored)
 
     def resize(
@@ -94,16 +99,16 @@ class Axis(NamedTuple):
         """Stretch the window, or the (start, length) `box` of it, over `size` pixels."""
         if box is None and size == self.count:
             return self
-        start, length, mirrored = self[:3]
+        start, length, mirrored = self.start, self.length, self.mirrored
         box_start, box_length = box or (0.0, length)
-        return Axis(
-            start, length, mirrored, box_start, box_length, size, filter, antialias, 0, 1, size
+        return _axis(
+            (start, length, mirrored, box_start, box_length, size, filter, antialias, 0, 1, size)
         )
 
     @property
     def shrink(self) -> float:
         """The factor by which detail is averaged away: 1 unless this shrinks with antialiasing."""
-        if self.antialias and self.box_length > self.size and self.filter >= Filter.AREA:
+        if self.antialias and self.box_length > self.size and self.filter >= _AREA:
             return self.box_length / self.size
         return 1.0
 
@@ -129,3 +134,6 @@ class Axis(NamedTuple):
             lowest = self.first if self.step > 0 else self.first - self.count + 1
             text += f" cropped to {lowest}:{lowest + self.count}"
         return text + " flipped" * (self.step < 0)
+
+
+_axis = maker(Axis)

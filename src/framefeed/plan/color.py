@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from operator import mul
 from typing import Literal
 
@@ -11,7 +11,7 @@ import numpy as np
 from framefeed.picture import Encoding
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Affine:
     """A row for each output channel: its weight for each input channel, and then its offset."""
 
@@ -50,10 +50,11 @@ class Affine:
                     return False
         return len(self.rows[0]) == len(self.rows) + 1
 
-    def stays_within(self, white: float) -> bool:
-        """Whether every pixel with channels in 0..white stays in that range."""
+    @cached_property
+    def keeps_byte_range(self) -> bool:
+        """Whether every pixel with channels in 0..255 stays in that range."""
         for *weights, offset in self.rows:
-            middle, reach = offset / white + sum(weights) / 2, sum(map(abs, weights)) / 2
+            middle, reach = offset / 255 + sum(weights) / 2, sum(map(abs, weights)) / 2
             if abs(middle - 0.5) + reach > 0.5 + 1e-6:
                 return False
         return True

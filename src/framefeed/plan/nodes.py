@@ -9,6 +9,7 @@ from framefeed.dtypes import Dtype
 from framefeed.picture import Header, Need, Source
 from framefeed.plan.axis import Axis
 from framefeed.plan.color import ColorStep
+from framefeed.records import maker
 
 # The rows and columns that a frame takes from its input, before any transpose.
 View = tuple[Axis, Axis]
@@ -42,7 +43,7 @@ class Stage(NamedTuple):
         """The stage that changes nothing."""
         frames, height, width, channels, dtype = node.header[:5]
         numbers = range(1 if frames is None else frames)
-        return Stage(node, numbers, _whole(height, width), (), None, False, channels, dtype)
+        return new_stage((node, numbers, _whole(height, width), (), None, False, channels, dtype))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -65,7 +66,7 @@ class Stage(NamedTuple):
 
     def with_views(self, views: Sequence[View], padding: Padding | None) -> "Stage":
         node, frames, _, color, _, transpose, channels, dtype = self
-        return Stage(node, frames, tuple(views), color, padding, transpose, channels, dtype)
+        return new_stage((node, frames, tuple(views), color, padding, transpose, channels, dtype))
 
     def crop(self, top: int, left: int, height: int, width: int) -> "Stage":
         if self.transpose:
@@ -96,12 +97,17 @@ class Stage(NamedTuple):
 
     def need(self) -> Need:
         """The part of the input that this reads."""
-        return union_of([*map(_need_of, self.views)])
+        views = self.views
+        return _need_of(views[0]) if len(views) == 1 else union_of([*map(_need_of, views)])
+
+
+new_stage = maker(Stage)
+_need = maker(Need)
 
 
 def _need_of(view: View) -> Need:
     rows, columns = view
-    return Need(*rows.reach(), *columns.reach(), min(rows.shrink, columns.shrink))
+    return _need((*rows.reach(), *columns.reach(), min(rows.shrink, columns.shrink)))
 
 
 @lru_cache(1024)
@@ -118,8 +124,6 @@ def _cut(offset: int, count: int, border: int, inner: int) -> tuple[int, int, in
 
 
 def union_of(needs: Sequence[Need]) -> Need:
-    if len(needs) == 1:
-        return needs[0]
     tops, bottoms, lefts, rights, shrinks = zip(*needs, strict=True)
     return Need(min(tops), max(bottoms), min(lefts), max(rights), min(shrinks))
 

@@ -1,6 +1,5 @@
 """A lazy image or clip: each method describes a change, and fuses it where that is exact."""
 
-import operator
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -12,7 +11,8 @@ from framefeed.dtypes import Dtype
 from framefeed.picture import Header, Orientation, Source
 from framefeed.plan.axis import Filter
 from framefeed.plan.color import Affine, Clamp, ColorStep
-from framefeed.plan.nodes import Operation, Padding, Stage, Step, Stored
+from framefeed.plan.nodes import Operation, Padding, Stage, Step, Stored, new_stage
+from framefeed.records import maker
 
 Box = tuple[int, int, int, int]  # top, left, height, width
 
@@ -21,6 +21,7 @@ Box = tuple[int, int, int, int]  # top, left, height, width
 Content = Literal["pixels", "flow", "rescaled flow"]
 
 _UPRIGHT = Orientation()
+_BYTES = Dtype.UINT8
 _TO_BYTE_RANGE = Clamp(0.0, 255.0)
 
 
@@ -46,7 +47,7 @@ class Plan(NamedTuple):
             clip = not isinstance(numbers, int)
             stage = stage._replace(frames=[numbers] if isinstance(numbers, int) else numbers)
         limits.check_request(len(stage.frames))
-        plan = Plan(stage, arrays.resolve_layout(layout, output, clip), output)
+        plan = _plan((stage, arrays.resolve_layout(layout, output, clip), output, "pixels"))
         if header.pixel_aspect != 1:
             plan = plan.resize(header.height, max(round(header.width * header.pixel_aspect), 1))
         return plan if header.orientation == _UPRIGHT else plan.orient(header.orientation)
@@ -59,8 +60,8 @@ class Plan(NamedTuple):
             raise TypeError(f"expected an array or tensor of pixels, not {type(array).__name__}")
         storage, dtype = arrays.stored_pixels(array, library)
         layout, header, settings = _read_shape(storage.shape, dtype, library, layout)
-        stage = Stage(Stored(arrays.as_tchw(storage, layout), header), *settings)
-        return Plan(stage, layout, library)
+        stage = new_stage((Stored(arrays.as_tchw(storage, layout), header), *settings))
+        return _plan((stage, layout, library, "pixels"))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -83,9 +84,7 @@ class Plan(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         stage = self.stage
-        height, width = stage.size
-        sizes = {"t": len(stage.frames), "c": stage.channels, "h": height, "w": width}
-        return operator.itemgetter(*self.layout)(sizes)
+        return arrays.from_tchw(self.layout)((len(stage.frames), stage.channels, *stage.size))
 
     # Geometry
 
@@ -134,8 +133,10 @@ class Plan(NamedTuple):
         if height < 1 or width < 1:
             raise ValueError(f"cannot resize {old_size[0]}x{old_size[1]} to {height}x{width}")
         stage = self._ready_to_resample()
-        sizes = [(height, box and (box[0], box[2])), (width, box and (box[1], box[3]))]
-        (row_count, row_box), (column_count, column_box) = sizes[::-1] if stage.transpose else sizes
+        row_count, column_count = (width, height) if stage.transpose else (height, width)
+        row_box, column_box = (box[::2], box[1::2]) if box else (None, None)
+        if stage.transpose:
+            row_box, column_box = column_box, row_box
         views = [
             (
                 rows.resize(row_count, filter, antialias, row_box),
@@ -201,23 +202,23 @@ class Plan(NamedTuple):
 
         The result is clamped to 0..white if `clamp` is set, and always if it is uint8.
         """
-        stage = self.stage
-        dtype = stage.dtype if dtype is None else dtype
-        channels = stage.channels
+        stage, layout, output, content = self
+        node, frames, views, color, padding, transpose, channels, given = stage
+        dtype = given if dtype is None else dtype
+        to_bytes, from_bytes = dtype is _BYTES, given is _BYTES
         if isinstance(step, Affine):
             if len(step.rows[0]) != channels + 1:
                 raise ValueError(f"expected {len(step.rows[0]) - 1} channels, not {channels}")
             channels = len(step.rows)
-            bytes_throughout = dtype is Dtype.UINT8 and stage.dtype is Dtype.UINT8
-            clamp = clamp or dtype is Dtype.UINT8
-            clamp = clamp and not (bytes_throughout and step.stays_within(255.0))
-        elif dtype is Dtype.UINT8 and stage.dtype is not Dtype.UINT8:
+            if to_bytes:
+                clamp = not (from_bytes and step.keeps_byte_range)
+        elif to_bytes and not from_bytes:
             clamp = True
-        color = (*stage.color, step, Clamp(0.0, dtype.white)) if clamp else (*stage.color, step)
-        layout = self.layout if channels == 1 or "c" in self.layout else self._with_channel_axis()
-        content: Content = "pixels" if self.content == "pixels" else "rescaled flow"
-        stage = Stage(*stage[:3], color, stage.padding, stage.transpose, channels, dtype)
-        return Plan(stage, layout, self.output, content)
+        color += (step, Clamp(0.0, dtype.white)) if clamp else (step,)
+        if channels > 1 and "c" not in layout:
+            layout = self._with_channel_axis()
+        stage = new_stage((node, frames, views, color, padding, transpose, channels, dtype))
+        return _plan((stage, layout, output, "pixels" if content == "pixels" else "rescaled flow"))
 
     def as_float(self, dtype: Dtype) -> "Plan":
         """The same values in a floating-point type."""
@@ -264,7 +265,7 @@ class Plan(NamedTuple):
         return color
 
     def _with(self, stage: Stage) -> "Plan":
-        return Plan(stage, self.layout, self.output, self.content)
+        return _plan((stage, self.layout, self.output, self.content))
 
     def _with_channel_axis(self) -> str:
         return "c" + self.layout if self.output == "torch" else self.layout + "c"
@@ -272,7 +273,7 @@ class Plan(NamedTuple):
     def _ready_to_resample(self) -> Stage:
         """This stage if a resize can go ahead of all that it holds, or else a new one after it."""
         stage = self.stage
-        if stage.padding or not {Affine}.issuperset(map(type, stage.color)):
+        if stage.padding or (stage.color and set(map(type, stage.color)) != {Affine}):
             return Stage.over(stage)
         for rows, columns in stage.views:
             if rows.filter or columns.filter:
@@ -286,6 +287,9 @@ class Plan(NamedTuple):
                 "put it before the step that changes their values"
             )
         return self.recolor(Affine.of(matrix))._replace(content="flow")
+
+
+_plan = maker(Plan)
 
 
 def _without_overshoot(stage: Stage, filter: Filter) -> Stage:

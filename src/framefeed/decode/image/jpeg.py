@@ -1,7 +1,7 @@
 """Plain JPEGs through libjpeg-turbo: only the rows that are needed, at only the size needed."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import simplejpeg
@@ -9,6 +9,7 @@ import simplejpeg
 from framefeed.ceilings import limits
 from framefeed.decode.image import exif, markers
 from framefeed.errors import MediaError
+from framefeed.memory import address_of
 from framefeed.picture import Encoding, Header, Need, Picture, Plane, Sink
 
 _FORMS = {1: ("GRAY", Encoding("y")), 3: ("RGB", Encoding("rgb"))}
@@ -57,8 +58,8 @@ class Jpeg:
         picture = self._decode(Need(0, height, 0, width))
         return cast(np.ndarray, picture.owner) if picture else None
 
-    def _decode(self, need: Need) -> Picture | None:
-        """None if simplejpeg refuses the file for an oddity that may be harmless."""
+    def band(self, need: Need) -> "Band":
+        """What to decode for a need."""
         layout = self.layout
         reduction = reduction_for(need)
         # Chroma is interpolated from the next row, and reduced rows lie across the need's edges.
@@ -67,26 +68,57 @@ class Jpeg:
             self.data, layout, max(need.top - margin, 0), need.bottom + margin
         )
         height, width = -((top - bottom) // reduction), -(-layout.width // reduction)
-        pixels = np.empty((height, width, layout.components), np.uint8)
-        colorspace, encoding = _FORMS[layout.components]
+        return Band(self, data, top // reduction, height, width, reduction)
+
+    def _decode(self, need: Need) -> Picture | None:
+        band = self.band(need)
+        pixels = np.empty((band.height, band.width, self.layout.components), np.uint8)
+        return band.picture(pixels) if band.decode_into(pixels) else None
+
+
+class Band(NamedTuple):
+    """Some rows of a JPEG, as a JPEG of their own. Sizes are those after the reduction."""
+
+    jpeg: Jpeg
+    data: bytes | bytearray
+    top: int
+    height: int
+    width: int
+    reduction: int
+
+    @property
+    def size(self) -> int:
+        """In bytes, once decoded."""
+        return self.height * self.width * self.jpeg.layout.components
+
+    def picture(self, pixels: np.ndarray) -> Picture:
+        """What a contiguous array holds after `decode_into`."""
+        jpeg, _, top, height, width, reduction = self
+        channels = jpeg.layout.components
+        plane = Plane(address_of(pixels), height, width, channels, width * channels)
+        return Picture((plane,), pixels, _FORMS[channels][1], None, reduction, (top, 0))
+
+    def decode_into(self, pixels: np.ndarray) -> bool:
+        """False if simplejpeg refuses the file for an oddity that may be harmless."""
+        jpeg, data, _, height, width, _ = self
+        colorspace = _FORMS[jpeg.layout.components][0]
         try:
             simplejpeg.decode_jpeg(
                 data, colorspace, min_height=height, min_width=width, buffer=pixels
             )
         except ValueError as error:
             complaint = str(error)
-            if not (layout.top_down and complaint.endswith(_ROWS_LEFT_OVER)):
-                self._raise_if_damaged(complaint)
-                return None
-        return Picture(
-            (Plane.of(pixels),), pixels, encoding, None, reduction, (top // reduction, 0)
-        )
+            if not (jpeg.layout.top_down and complaint.endswith(_ROWS_LEFT_OVER)):
+                _raise_if_damaged(jpeg.name, complaint)
+                return False
+        return True
 
-    def _raise_if_damaged(self, complaint: str) -> None:
-        if _CUT in complaint:
-            raise MediaError(self.name, "the JPEG is cut short") from None
-        if any(sign in complaint for sign in _DAMAGED):
-            raise MediaError(self.name, f"the JPEG is damaged ({complaint})") from None
+
+def _raise_if_damaged(name: str, complaint: str) -> None:
+    if _CUT in complaint:
+        raise MediaError(name, "the JPEG is cut short") from None
+    if any(sign in complaint for sign in _DAMAGED):
+        raise MediaError(name, f"the JPEG is damaged ({complaint})") from None
 
 
 def reduction_for(need: Need) -> int:

@@ -1,6 +1,8 @@
 """The CPU back end."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -33,7 +35,7 @@ class CpuBackend:
         return copy
 
     def locate(self, array: np.ndarray) -> tuple[int, tuple[int, ...]]:
-        return array.__array_interface__["data"][0], array.strides
+        return memory.address_of(array), array.strides
 
     def read(self, source: Source, frames: Sequence[int], need: Need, sink: Sink) -> None:
         source.read(frames, need, sink)
@@ -48,14 +50,16 @@ class CpuBackend:
 
     def run(self, job: Job) -> None:
         started = perf_counter()
-        rows, columns = job.rows, job.columns
-        pixels = rows.length * columns.length + rows.count * columns.count
         if not plain_video.convert(job):
-            if pixels > _PIXELS_WORTH_SPLITTING:
-                parallel_map(_run, _bands(job))
-            else:
-                _run(job)
+            self.prepare(job)()
         self._count_time(started)
+
+    def prepare(self, job: Job) -> Callable[[], object]:
+        """A job for later, with its Python done now. The caller keeps its arrays alive."""
+        rows, columns = job.rows, job.columns
+        if rows.length * columns.length + rows.count * columns.count > _PIXELS_WORTH_SPLITTING:
+            return partial(parallel_map, operator.call, [*map(_call_for, _bands(job))])
+        return _call_for(job)
 
     def apply(self, operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
         started = perf_counter()
@@ -74,10 +78,11 @@ def _bands(job: Job) -> list[Job]:
     ]
 
 
-def _run(job: Job) -> None:
+def _call_for(job: Job) -> Callable[[], None]:
     picture = job.picture
     planes, encoding = picture.planes, picture.encoding
-    run_job(
+    return partial(
+        run_job,
         np.array(planes, np.int64),
         job.rows,
         job.columns,

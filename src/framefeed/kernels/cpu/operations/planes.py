@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
+from framefeed import memory
 from framefeed.dtypes import STORED_IN
 from framefeed.kernels.cpu.pixels import UNSCALED, blend_rows, write_values
 from framefeed.kernels.cpu.simd import Memory
 from framefeed.kernels.jit import inline, routine
+from framefeed.records import maker
 from framefeed.threads import parallel_map, row_bands
 
 _VALUES_WORTH_SPLITTING = 1 << 20
@@ -30,10 +32,11 @@ class Planes(NamedTuple):
 
     @staticmethod
     def of(pixels: np.ndarray) -> "Planes":
-        address, dtype = pixels.__array_interface__["data"][0], STORED_IN[pixels.dtype]
-        return Planes(address, *pixels.shape, *pixels.strides[:2], pixels.itemsize, dtype)  # type: ignore[call-arg]
+        address, dtype = memory.address_of(pixels), STORED_IN[pixels.dtype]
+        return _planes((address, *pixels.shape, *pixels.strides[:2], pixels.itemsize, dtype))
 
 
+_planes = maker(Planes)
 PLANES = types.NamedUniTuple(types.int64, len(Planes._fields), Planes)
 
 
