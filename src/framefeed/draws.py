@@ -87,10 +87,10 @@ def resolve_seed(seed: int | None, output: str = "numpy") -> int:
         return source.bits()
     torch = sys.modules.get("torch")
     # Left alone, torch takes a seed from the system that is longer than those people choose.
-    if torch and torch.initial_seed() < 1 << 32:
+    if torch and torch.default_generator.initial_seed() < 1 << 32:
         numpy_is_seeded = np.random.mtrand.get_bit_generator().seed_seq is None
         if output == "torch" or not numpy_is_seeded:
             drawn = np.empty(1, np.int64)  # Making and reading a tensor would take twice as long.
             torch.from_numpy(drawn).random_()
-            return int(drawn[0])
+            return drawn.item()
     return int(np.random.random_sample() * 2.0**53)

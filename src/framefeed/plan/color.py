@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from operator import mul
 from typing import Literal
 
@@ -191,7 +191,6 @@ def _signal_matrix(encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
     return matrix, offset
 
 
-@lru_cache(256)
 def simplify(steps: tuple[ColorStep, ...]) -> tuple[ColorStep, ...]:
     """The same steps with neighbouring matrices multiplied out, and identities dropped."""
     merged: list[ColorStep] = []

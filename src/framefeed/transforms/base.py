@@ -20,6 +20,7 @@ from framefeed.transforms import arguments
 AnyTransform = Callable[[Any], Any]
 
 PIXEL_KEYS = ("image", "video")
+_SEEDED = object()
 
 
 class Transform:
@@ -105,12 +106,23 @@ class Transform:
 class _Unseeded(Draws):
     """Takes a seed from the global generator only once a step needs it."""
 
+    __slots__ = ("_pixels",)
+
     def __init__(self, pixels: Any) -> None:
         self._pixels = pixels
 
-    def __getattr__(self, name: str) -> Any:
-        super().__init__(resolve_seed(None, _output_of(self._pixels)))
-        return self.__getattribute__(name)
+    def bits(self) -> int:
+        self._take_seed()
+        return Draws.bits(self)
+
+    def child(self, *path: int) -> Draws:
+        self._take_seed()
+        return Draws.child(self, *path)
+
+    def _take_seed(self) -> None:
+        if self._pixels is not _SEEDED:
+            Draws.__init__(self, resolve_seed(None, _output_of(self._pixels)))
+            self._pixels = _SEEDED
 
 
 class Sometimes(Transform):
