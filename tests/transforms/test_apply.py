@@ -96,6 +96,24 @@ def test_a_tensor_that_requires_grad_is_refused():
     assert "item 1" in refusal.value.__notes__[0]
 
 
+@pytest.mark.parametrize("place", [0, 3, 39])
+def test_an_item_that_fails_while_decoding_is_named_among_its_group(place):
+    file = io.BytesIO()
+    Image.fromarray(IMAGES[0]).save(file, "jpeg")
+    items = [file.getvalue()] * 40
+    items[place] = items[place][:-40]
+    with pytest.raises(ff.MediaError, match="cut short") as failure:
+        ff.apply(T.Resize((8, 8)), items, threads=1)
+    assert failure.value.__notes__ == [f"This is item {place} of those given to apply."]
+
+
+def test_a_long_list_gives_each_item_its_own_draw_however_it_is_grouped():
+    items = IMAGES * 7
+    whole = ff.apply(TRAIN, items, seed=5, threads=1)
+    equal(ff.apply(TRAIN, items, seed=5, threads=3), whole)
+    equal(ff.apply(TRAIN, items[:5], seed=5, threads=5), whole[:5])
+
+
 @pytest.mark.parametrize(
     ("pixels", "message"),
     [

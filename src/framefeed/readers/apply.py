@@ -1,18 +1,20 @@
 """Transforming a list of images or clips of any sizes."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from framefeed import arrays
 from framefeed.arrays import Output
 from framefeed.decode.image import open_image
 from framefeed.draws import Draws, resolve_seed
-from framefeed.execute import Decoder, Device, evaluate, output_on, resolve_device
+from framefeed.execute import Decoder, Device, evaluate, evaluate_each, output_on, resolve_device
 from framefeed.execute.batch import Batch
 from framefeed.plan.plan import Plan
-from framefeed.threads import parallel_map
+from framefeed.threads import parallel_map, thread_count
 from framefeed.transforms.base import AnyTransform, plan_of, plan_pixels
+
+_LARGEST_GROUP = 8
 
 
 def apply(
@@ -64,25 +66,60 @@ def apply(
     backend = gpu.backend() if gpu else None
     batch = Batch(len(items), backend) if collate == "stack" else None
 
-    def run(position: int) -> Any:
+    def plan(position: int) -> Any:
+        start = _plan_item(items[position], library, layout)
+        return plan_pixels(transform, start, draws.child(position))
+
+    def run(positions: range) -> list[Any]:
+        planned = _each(plan, positions)
+        slots = [batch.slot(position) if batch else None for position in positions]
         try:
-            plan = _plan_item(items[position], library, layout)
-            planned = plan_pixels(transform, plan, draws.child(position))
-            return evaluate(planned, batch.slot(position) if batch else None, backend)
+            return evaluate_each(planned, slots, backend)
         except Exception as error:
-            error.add_note(f"This is item {position} of those given to apply.")
+            if len(positions) == 1:
+                _blame(error, positions.start)
+            else:  # The item that fails again by itself is the one to name.
+                _each(lambda at: evaluate(planned[at - positions.start], None, backend), positions)
             raise
 
+    groups = _groups(items, thread_count(threads))
     if backend is None:
-        results = parallel_map(run, range(len(items)), threads)
+        done = parallel_map(run, groups, threads)
     else:
         # Arrays cost the host only Python's time, which threads cannot share.
         threads = 1 if threads is None and len(libraries) == len(items) else threads
         with backend.current():
             work = run if threads == 1 else backend.on_stream(run)
-            results = parallel_map(work, range(len(items)), threads)
+            done = parallel_map(work, groups, threads)
         backend.flush()
+    results = [result for group in done for result in group]
     return batch.stack(results, library) if batch else results
+
+
+def _groups(items: list[Any], threads: int) -> list[range]:
+    """Images go a few at a time, which halves their Python, and singly as the threads run out."""
+    most = 1 if any(getattr(item, "ndim", 0) > 3 for item in items) else _LARGEST_GROUP
+    groups, start = [], 0
+    while start < len(items):
+        size = min(max((len(items) - start) // (4 * threads), 1), most)
+        groups.append(range(start, start + size))
+        start += size
+    return groups
+
+
+def _each(work: Callable[[int], Any], positions: range) -> list[Any]:
+    results = []
+    for position in positions:
+        try:
+            results.append(work(position))
+        except Exception as error:
+            _blame(error, position)
+            raise
+    return results
+
+
+def _blame(error: Exception, position: int) -> None:
+    error.add_note(f"This is item {position} of those given to apply.")
 
 
 def _plan_item(item: Any, output: Output, layout: str | None) -> Plan:
