@@ -11,6 +11,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def local_path(location: str | os.PathLike[str]) -> Path:
+    """A place to write to. Taken as a path, a URL would become a folder such as `s3:`."""
+    if re.match(r"\w\w+:/", os.fspath(location)):  # A Path has lost the URL's second slash.
+        raise ValueError(f"{location}: the destination must be a local path, not a URL")
+    return Path(location)
+
+
 @contextmanager
 def writing(path: str | os.PathLike[str], *, durable: bool = True) -> Iterator[BinaryIO]:
     """A new file that replaces `path` if the block succeeds. Missing folders are made.

@@ -37,6 +37,8 @@ DataLoader:
         ("RandomRotation([-10, 20]),\n ToBGR,", [T.RandomRotation((-10, 20)), T.ToBGR()]),
         ("RandomApply([Pad(2, fill=9)], p=1)", [T.Identity(), T.Pad(2, fill=9)]),
         ("RandomChoice([ToBGR])", [T.ToBGR()]),
+        ("Resize(9, antialias=false)", [T.Resize(9, antialias=False)]),
+        ("RandomRotation(30, nearest, true)", [T.RandomRotation(30, expand=True)]),
     ],
 )
 def test_text_gives_the_pixels_of_the_same_code(text, steps):
@@ -67,6 +69,7 @@ def test_samplers():
         ("Resize(3", "cannot read"),
         ("Resize()", "Resize(size, "),
         ("Resize(-3)", "Resize: "),
+        ("RandomRotation(30, expand=no)", "expand must be True or False, not 'no'"),
         ("Resize(1/0)", "division by zero"),
         ("Resize(9**9**9)", "not a plain value"),
         ("Compose([train])", "must be callable"),

@@ -52,6 +52,14 @@ def test_shards(run, photos):
     assert "2.jpg" in line
 
 
+def test_what_lies_beside_the_media_in_a_shard_is_checked_too(run, photos):
+    (photos / "dog/2.json").write_text('{"cut": ')
+    with tarfile.open("shard.tar", "w") as shard:
+        shard.add(photos, "photos")
+    (line,) = run("check", "shard.tar", status=1).out
+    assert "2.json" in line
+
+
 def test_a_mixed_folder_says_what_it_leaves_out(run, photos):
     write_video(photos / "a.mp4", 2)
     assert run("check", photos).err == [

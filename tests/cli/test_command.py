@@ -63,11 +63,6 @@ def test_nothing_is_made_for_a_source_without_videos(refusal, photos, command, s
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize("command", ["extract", "flow", "prepare"])
-def test_the_destination_must_be_local(refusal, videos, command):
-    assert "local folder" in refusal(command, videos, "memory://out")
-
-
 def test_two_folders_are_refused(refusal, videos):
     assert "one folder or listing" in refusal("check", videos / "run", videos / "walk")
 

@@ -168,6 +168,19 @@ def test_the_destination_may_not_be_in_the_source(refusal, videos, command):
     assert contents(videos) == before
 
 
+@pytest.mark.parametrize(
+    "command", [*WRITERS.values(), ["preview", "-o"], ["check", "--journal"]], ids=" ".join
+)
+def test_a_url_or_a_tilde_never_becomes_a_folder(run, refusal, videos, monkeypatch, command):
+    arguments = [command[0], videos / "run", *command[1:]]
+    assert "not a URL" in refusal(*arguments, "memory://bucket/a.png")
+    Path("home").mkdir()
+    monkeypatch.setenv("HOME", os.path.abspath("home"))
+    run(*arguments, "~/a.png")
+    assert sorted(os.listdir()) == ["home", "videos"]
+    assert os.listdir("home") == ["a.png"]
+
+
 def test_a_forgotten_destination_is_noticed(refusal, videos):
     assert "b.mkv names a file" in refusal("extract", videos / "run/a.mp4", videos / "walk/b.mkv")
 

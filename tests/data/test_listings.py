@@ -6,6 +6,7 @@ import os
 import pickle
 import tarfile
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -145,6 +146,23 @@ class TestLists:
         with pytest.raises(ValueError, match=f"list.csv, {message}"):
             table(text)
 
+    @pytest.mark.parametrize("indent", [None, 2])
+    @pytest.mark.parametrize("value", [["a.mp4"], [{"path": "a.mp4"}], {"path": "a.mp4"}])
+    def test_json_is_not_taken_for_paths(self, table, value, indent):
+        with pytest.raises(ValueError, match="is JSON"):
+            table(json.dumps(value, indent=indent))
+
+    def test_a_path_may_start_with_a_bracket(self, table):
+        assert table("[2020] a.mp4 1") == [("[2020] a.mp4", {"label": 1})]
+
+    @pytest.mark.parametrize(
+        "classes", [{"x", "y"}, {"x": 1, "y": 0}, {0: "x", 1: "y"}, "xy", ["x", "y", "x"], 2]
+    )
+    def test_classes_must_tell_their_numbers_by_their_order(self, table, classes):
+        assert table("a.mp4 y", classes={"x": 0, "y": 1}) == [("a.mp4", {"label": 1})]
+        with pytest.raises(ValueError, match="in the order of their numbers"):
+            table("a.mp4 y", classes=classes)
+
     def test_labels_are_checked_against_given_classes(self, table):
         assert table("a.mp4 1", classes=["x", "y"]) == table("a.mp4 y", classes=["x", "y"])
         with pytest.raises(ValueError, match="line 2: the label '2' is not among the 2 classes"):
@@ -276,6 +294,7 @@ class TestItems:
             ([{"video": "a.mp4", "start": 2, "end": 1}], "item 0 of the list: end"),
             ([("a.mp4", 1), ("b.mp4", math.nan)], "item 1 of the list: there is no label"),
             ([("a.mp4", "cat"), ("b.mp4", math.nan)], "item 1 of the list: there is no label"),
+            ([("a.mp4", np.float32("nan"))], "item 0 of the list: there is no label"),
             ([], "holds no videos"),
         ],
     )

@@ -160,6 +160,11 @@ def test_a_batch_of_any_sizes_can_share_its_statistics():
         assert_close(result, (image - pixels.mean(0)) / pixels.std(0), 1e-4, 1e-3)
 
 
+def test_a_batch_of_files_can_share_its_statistics():
+    normalize, other = P.NormalizeImage(batch=True), IMAGE // 2
+    np.testing.assert_array_equal(normalize([png(IMAGE), other]), normalize([IMAGE, other]))
+
+
 def test_a_flat_image_gives_the_shift():
     assert (P.NormalizeImage(shift=3)(np.full((4, 4, 3), 9, np.uint8)) == 3).all()
 

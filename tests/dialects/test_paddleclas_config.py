@@ -151,6 +151,7 @@ def test_nothing_in_a_file_is_run(config, tmp_path):
         ("- CropImage: {size: [[3]]}", "flat list"),
         ("- CropImage: {size: big}", "CropImage"),
         ("- DecodeImage: {channel_first: True}", "ToCHWImage"),
+        ("- DecodeImage: {to_rgb: Flase}", "to_rgb must be True or False"),
         ("- NormalizeImage: {scale: 1/0}", "fraction"),
         ("- NormalizeImage: {std: [0, 1, 1]}", "std"),
         ("- a: [", "not plain YAML"),

@@ -72,6 +72,13 @@ def test_only_one_field_can_be_written(tmp_path, wrong):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_url_is_not_written_as_a_local_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="not a URL"):
+        write_flo("memory://bucket/a.flo", FIELD)
+    assert not any(tmp_path.iterdir())
+
+
 def test_the_wheel_has_middleburys_colours():
     vectors = [(2, 0), (0, 2), (-2, 0), (0, -2), (1, 0), (0, 0), (np.nan, 0), (1e10, 1e10)]
     expected = [

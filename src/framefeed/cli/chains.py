@@ -9,6 +9,7 @@ from typing import Any
 
 import framefeed.transforms as T
 from framefeed.readers.samplers import ClipSampler, RandomClip, UniformFrames, Windows
+from framefeed.transforms.arguments import check_flags
 
 _IMAGENET = "Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))"
 PRESETS = {
@@ -20,6 +21,7 @@ PRESETS = {
 
 _TRANSFORMS = {name: getattr(T, name) for name in T.__all__ if name not in ("Lambda", "Transform")}
 _SAMPLERS = {kind.__name__: kind for kind in (RandomClip, UniformFrames, Windows)}
+_FLAGS = {"true": True, "false": False}
 _CONFIG = re.compile(r"(.+\.ya?ml)(?::([\w.]+))?", re.IGNORECASE | re.DOTALL)
 
 
@@ -103,7 +105,7 @@ class _Parser:
             case ast.Name(name) if name in self._classes:
                 return self._build(name, [], {})
             case ast.Name(word):  # Quotes within quotes are a nuisance in a shell.
-                return word
+                return _FLAGS.get(word, word)
             case ast.Constant(value):
                 return value
             case ast.UnaryOp(ast.USub(), operand):
@@ -128,10 +130,11 @@ class _Parser:
         kind = self._classes[name]
         signature = inspect.signature(kind)
         try:
-            signature.bind(*arguments, **options)
+            bound = signature.bind(*arguments, **options)
         except TypeError as error:
             raise ValueError(f"{name}({', '.join(signature.parameters)}): {error}") from None
         try:
+            check_flags(signature, bound.arguments)
             return kind(*arguments, **options)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{name}: {error}") from None

@@ -64,6 +64,7 @@ class _Checker:
             line = json.dumps([stamp, span, repr(self.sampler)])
             if line in self.passed:
                 return line
+        self.listing.files.attachments(row)  # A shard's damaged JSON stops a run too.
         if self.kind == "image":
             _decode(open_image(file), range(1), advance)
         else:

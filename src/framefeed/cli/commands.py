@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from framefeed import atomic
 from framefeed.cli.terminal import result
 
 if TYPE_CHECKING:
@@ -32,11 +33,18 @@ class FlowFormat(StrEnum):
     mp4 = "mp4"
 
 
+def _local(path: Path | None) -> Path | None:
+    """A shell leaves the tilde of `--output=~/a.png` as it is."""
+    return path and atomic.local_path(path).expanduser()
+
+
 Sources = Annotated[
     list[str],
     Argument(metavar="SOURCE", help="A folder, list file, CSV or tar shards; or media files."),
 ]
-Destination = Annotated[Path, Argument(metavar="DESTINATION", help="The folder to write to.")]
+Destination = Annotated[
+    Path, Argument(metavar="DESTINATION", callback=_local, help="The folder to write to.")
+]
 Root = Annotated[
     str | None, Option(metavar="FOLDER", help="What a listing's relative paths start from.")
 ]
@@ -85,9 +93,9 @@ def framefeed(
 @app.command()
 def demo(
     data: Annotated[str | None, Argument(help="Your photos or videos, if you have some.")] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")] = Path(
-        "framefeed-demo"
-    ),
+    output: Annotated[
+        Path, Option("--output", "-o", callback=_local, help="The folder to write to.")
+    ] = Path("framefeed-demo"),
     seconds: Seconds = 3,
 ) -> None:
     """Load augmented batches, print the rate, save a picture."""
@@ -112,7 +120,10 @@ def check(
     sources: Sources,
     clips: Annotated[str | None, _CLIPS] = None,
     journal: Annotated[
-        Path | None, Option(help="A file that remembers what has passed, so a check can resume.")
+        Path | None,
+        Option(
+            callback=_local, help="A file that remembers what has passed, so a check can resume."
+        ),
     ] = None,
     kind: Kind = None,
     root: Root = None,
@@ -132,7 +143,13 @@ def check(
 def preview(
     sources: Sources,
     output: Annotated[
-        Path, Option("--output", "-o", help="A .png, .jpg or .webp sheet, or a .gif that plays.")
+        Path,
+        Option(
+            "--output",
+            "-o",
+            callback=_local,
+            help="A .png, .jpg or .webp sheet, or a .gif that plays.",
+        ),
     ] = Path("preview.png"),
     transform: Chain = "train",
     clips: Annotated[str, _CLIPS] = _TRAINING_CLIPS,
@@ -226,7 +243,7 @@ def flow(
 @app.command()
 def prepare(
     source: Annotated[str, Argument(metavar="SOURCE", help="A folder of videos, or one video.")],
-    destination: Annotated[str, Argument(metavar="DESTINATION", help="The folder to write to.")],
+    destination: Destination,
     short_side: Annotated[int, Option(help="Larger videos are scaled down to this.")] = 320,
     threads: Threads = None,
     ray: Ray = False,
@@ -238,7 +255,7 @@ def prepare(
     from framefeed.cli.outputs import require_folder, run_and_report
     from framefeed.data.prepare import prepare_video, set_up
 
-    require_folder(Path(destination))
+    require_folder(destination)
     tasks = set_up(source, destination, short_side)
     _exit(run_and_report(prepare_video, tasks, "Preparing", threads, ray))
 

@@ -121,8 +121,6 @@ def require_folder(destination: Path) -> None:
 
 def plan_jobs(inputs: Inputs, destination: Path, suffix: str) -> list[Job]:
     """A job for each distinct row, with a target inside `destination` that no other has."""
-    if re.match(r"\w\w+:/", str(destination)):  # A Path has lost the URL's second slash.
-        raise ValueError("the destination must be a local folder, not a URL")
     require_folder(destination)
     inputs.require_outside(destination)
     destination, listing, base = destination.absolute(), inputs.listing(), inputs.base()

@@ -107,7 +107,7 @@ def _first_missing(labels: np.ndarray | list[Any]) -> int | None:
     if isinstance(labels, np.ndarray):
         return next(map(int, np.flatnonzero(np.isnan(labels))), None)
     for row, label in enumerate(labels):
-        if label is None or (isinstance(label, float) and math.isnan(label)):
+        if label is None or (isinstance(label, (float, np.floating)) and math.isnan(label)):
             return row
     return None
 

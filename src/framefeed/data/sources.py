@@ -25,6 +25,8 @@ from framefeed.errors import MediaError
 Location: TypeAlias = str | os.PathLike[str]
 DataSource: TypeAlias = Location | Iterable[Any]
 
+_NOTHING: Mapping[str, Any] = {}
+
 
 def read_listing(
     source: DataSource,
@@ -33,17 +35,14 @@ def read_listing(
     classes: Sequence[Any] | None = None,
 ) -> Listing:
     """The rows of a folder, a list or CSV file, tar shards, or a list of paths or dicts."""
-    if classes is not None:
-        if isinstance(classes, str) or len(set(map(str, classes))) < len(classes):
-            raise ValueError(f"classes must be a list of distinct names, not {classes!r:.200}")
-        classes = list(classes)
+    classes = None if classes is None else _class_names(classes)
     base = None if root is None else absolute(root)
     if isinstance(source, (str, os.PathLike)):
         name = os.fspath(source)
         listing = _read_location(absolute(source), kind, base, classes)
     elif hasattr(source, "columns"):  # Iterating over a DataFrame gives the names of its columns.
         raise TypeError("source must hold rows: for a DataFrame, pass frame.to_dict('records')")
-    elif isinstance(source, Iterable) and not isinstance(source, (Mapping, bytes, set)):
+    elif isinstance(source, Iterable) and not isinstance(source, (Mapping, bytes, set, frozenset)):
         name = "the list"
         listing = _read_items(list(source), kind, base or os.getcwd(), classes)
     else:
@@ -54,6 +53,20 @@ def read_listing(
     if not listing:
         raise ValueError(f"{name} holds no {kind}s ({', '.join(SUFFIXES[kind])})")
     return listing
+
+
+def _class_names(classes: Any) -> list[Any]:
+    """A set's order differs from process to process, and a dict's need not be its numbers'."""
+    is_ordered = isinstance(classes, Iterable) and not isinstance(classes, str | set | frozenset)
+    if isinstance(classes, Mapping):
+        is_ordered = list(classes.values()) == list(range(len(classes)))
+    names = list(classes) if is_ordered else []
+    if not is_ordered or len(class_numbers(names)) < len(names):
+        raise ValueError(
+            "classes must be a list of distinct names, in the order of their numbers, not "
+            f"{classes!r:.200}"
+        )
+    return names
 
 
 def _read_location(
@@ -137,6 +150,3 @@ def _split_item(item: Any, kind: Kind) -> tuple[Any, Mapping[str, Any]]:
     if isinstance(item, (tuple, list)) and len(item) == 2:
         return item[0], item[1] if isinstance(item[1], Mapping) else {"label": item[1]}
     return item, _NOTHING
-
-
-_NOTHING: Mapping[str, Any] = {}

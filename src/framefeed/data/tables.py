@@ -39,6 +39,7 @@ _ENTRY = re.compile(
     (?: [\s,;]+ (.*) )?""",
     re.VERBOSE,
 )
+_JSON = re.compile(r'[\[{]\s*(["{]|$)')
 _SEVERAL_VALUES = re.compile(r"[,;\t]|^[-0-9.]+ [-0-9. ]+$")
 
 Row = tuple[int, Sequence[str]]  # a line's number, and its cells
@@ -117,6 +118,11 @@ def _find_header(opening: list[str], kind: Kind, location: str) -> _Header:
             return _Header(number, " ", ["path", "label"])
     for number, line in enumerate(opening, 1):
         if entry := _strip_entry(line):
+            if _JSON.match(entry):
+                raise ValueError(
+                    f"{location} is JSON, not a list or CSV file; load it, and pass a list of "
+                    f"dicts with the file under {kind!r}"
+                )
             if re.search("[,;\t]", entry) and not (
                 _MEDIA_NAME.search(entry) or entry[-1].isdigit()
             ):

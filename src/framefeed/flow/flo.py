@@ -48,7 +48,7 @@ def write_flo(path: str | os.PathLike[str], flow: Array, *, layout: str | None =
     """
     field, _ = channel_last(flow, layout, clips=False)
     values = np.where(is_known(field)[..., None], field, UNKNOWN)
-    with atomic.writing(path) as file:
+    with atomic.writing(atomic.local_path(path)) as file:
         file.write(_HEADER.pack(_TAG, field.shape[1], field.shape[0]))
         file.write(np.ascontiguousarray(values, _VALUE).data)
 

@@ -1,7 +1,9 @@
 """Checks of constructor arguments, so that a mistake is refused before any data is read."""
 
+import inspect
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 
@@ -96,3 +98,10 @@ def one_of(value: Any, name: str, options: tuple[Any, ...]) -> Any:
     if value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
     return value
+
+
+def check_flags(signature: inspect.Signature, given: Mapping[str, Any]) -> None:
+    """Refuse a word for an argument that is on or off, since even "no" would count as on."""
+    for name, value in given.items():
+        if isinstance(value, str) and isinstance(signature.parameters[name].default, bool):
+            raise ValueError(f"{name} must be True or False, not {value!r}")

@@ -11,7 +11,8 @@ class OpticalFlow(Transform):
     """Replace a uint8 clip of T frames with its T - 1 fields of float32 (x, y) vectors.
 
     The arguments are those of `framefeed.optical_flow`. Later flips, quarter turns, crops and
-    resizes correct the vectors, and a step that cannot is refused.
+    resizes correct the vectors, and a step that cannot is refused. A resize multiplies them by its
+    own ratio, so for a field of the frames' size, use `grid=1` rather than enlarging a coarser one.
     """
 
     def __init__(

@@ -178,7 +178,9 @@ def _operator(entry: Any, device: str, ordered: Callable[[Any], Any]) -> Transfo
     name, options = _named(entry)
     kind, arguments_of = translate(name, "its name", ENTRIES)
     try:
-        options = _checked(options, inspect.signature(arguments_of).parameters)
+        signature = inspect.signature(arguments_of)
+        options = _checked(options, signature.parameters)
+        arguments.check_flags(signature, options)
         if "size" in options:
             options["size"] = ordered(options["size"])
         if options.get("interpolation") == "random":

@@ -85,6 +85,8 @@ class NormalizeImage(Operator):
     def run(self, items: list[Any], seed: int | None, layout: str | None, stacked: bool) -> Any:
         if not self.batch or not items:
             return super().run(items, seed, layout, stacked)
+        if not all(map(arrays.library_of, items)):  # Some are files.
+            items = apply(transforms.Identity(), items, layout=layout, collate="list")
         results = self._in_rows(items, layout or "hw", self.gpu)
         return arrays.namespace_of(results[0]).stack(results) if stacked else results
 
