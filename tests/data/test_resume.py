@@ -3,6 +3,7 @@ import pickle
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -120,3 +121,7 @@ def test_a_stored_state_keeps_its_meaning():
 def test_a_state_that_does_not_fit_is_refused(change, message):
     with pytest.raises(ValueError, match=message):
         numbers().load_state_dict(VERSION_1 | change)
+
+
+def test_a_rank_from_numpy_gives_a_state_of_plain_json():
+    assert saved(numbers(shard=tuple(np.array([1, 2]))))["world"] == 2

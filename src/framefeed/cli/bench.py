@@ -44,14 +44,13 @@ def bench(
     threads: int | None,
     device: str | None,
 ) -> None:
-    on_device: dict[str, Any] = {} if device is None else {"device": device}
     dataset = inputs.dataset(
         parse_sampler(clips), parse_transform(transform), output="torch" if device else "numpy"
     )
     random_samples(dataset, 1, seed=0)  # A mistake in the transform is no file to skip.
     batch_size = batch_size or BATCH_SIZES[inputs.kind]
     loader = Loader(
-        dataset, batch_size, shuffle=True, seed=0, threads=threads, on_error="skip", **on_device
+        dataset, batch_size, shuffle=True, seed=0, threads=threads, device=device, on_error="skip"
     )
     note(f"Loading {counted(len(dataset.listing), inputs.kind)} for {seconds:g} s...")
     measured, noun = measure(loader, seconds), NOUNS[inputs.kind]

@@ -1,4 +1,4 @@
-"""From a command's arguments to a listing, a dataset and a loader."""
+"""From a command's arguments to a listing or a dataset."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -122,6 +122,6 @@ def _kind_listed(source: str, root: str | None) -> Kind:
             problems[kind] = str(error)
     if len(set(problems.values())) > 1:
         raise ValueError("; ".join(f"as {kind}s: {text}" for kind, text in problems.items()))
-    for problem in problems.values():
-        raise ValueError(problem)
+    if problems:
+        raise ValueError(problems.popitem()[1])
     raise ValueError(f"cannot tell whether {source} lists images or videos; say which with --kind")

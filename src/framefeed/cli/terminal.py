@@ -5,7 +5,7 @@ import sys
 
 
 def result(line: str) -> None:
-    encoding = sys.stdout.encoding  # A pipe on Windows cannot hold every letter.
+    encoding = sys.stdout.encoding  # It may not hold every letter.
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 

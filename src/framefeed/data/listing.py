@@ -190,14 +190,13 @@ def read_times(columns: dict[str, Column], place: Place, decimal_comma: bool = F
             return 3600 * float(clock[1] or 0) + 60 * float(clock[2]) + float(clock[3])
         return math.nan if text.lower() in ("", "nan") else -math.inf
 
-    for name in (name for name in TIMES if name in columns):
-        column = columns[name]
+    for name in TIMES:
+        if (column := columns.get(name)) is None:
+            continue
         if isinstance(column, Texts):
             times = parse_all(column, seconds, np.float64)
         else:
-            times = np.asarray(
-                column if isinstance(column, np.ndarray) else [*map(seconds, column)]
-            )
+            times = column if isinstance(column, np.ndarray) else np.array([*map(seconds, column)])
         if len(bad := np.flatnonzero(times < 0)):
             raise ValueError(
                 f"{place(bad[0])}: {name} must be seconds from 0 up, such as 75.5 or 1:15.5, "

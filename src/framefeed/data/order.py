@@ -1,6 +1,5 @@
 """Which samples a rank takes in an epoch, and in what order."""
 
-import numbers
 import os
 import sys
 from typing import Literal, NamedTuple, TypeAlias
@@ -20,7 +19,7 @@ def rank_and_world(shard: ShardOption) -> tuple[int, int]:
             return distributed.get_rank(), distributed.get_world_size()
         return 0, 1
     match shard:
-        case (numbers.Integral() as rank, numbers.Integral() as world) if 0 <= rank < world:
+        case (int() | np.integer() as rank, int() | np.integer() as world) if 0 <= rank < world:
             return int(rank), int(world)
     raise ValueError(
         f"shard must be 'auto' or (rank, world) with 0 <= rank < world, not {shard!r}; "

@@ -125,12 +125,16 @@ class _Members:
         return self._firsts[-1]
 
     def __getitem__(self, row: int) -> File:
-        number = bisect_right(self._firsts, row) - 1
-        return self.shards[number].media(row - self._firsts[number])
+        shard, place = self._find(row)
+        return shard.media(place)
 
     def attachments(self, row: int) -> dict[str, Any]:
+        shard, place = self._find(row)
+        return shard.attachments(place)
+
+    def _find(self, row: int) -> tuple[_Shard, int]:
         number = bisect_right(self._firsts, row) - 1
-        return self.shards[number].attachments(row - self._firsts[number])
+        return self.shards[number], row - self._firsts[number]
 
 
 def _read_members(stream: IO[bytes], shard_size: int, location: str) -> Iterator[_Member]:
@@ -172,7 +176,7 @@ def _arrange(members: Iterable[_Member], kind: Kind) -> tuple[str, list[_Member]
             others.append(member)
     if len(media) > 1:
         media.sort(key=lambda member: member.extension.count("."))  # a.png before a.mask.png
-    return label, media and media + others
+    return label, media + others if media else []
 
 
 def _split(name: str) -> tuple[str, str]:

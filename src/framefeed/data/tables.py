@@ -16,10 +16,11 @@ from framefeed.data.folders import SUFFIXES, Kind, list_folder
 from framefeed.data.listing import Listing, Paths, labelled, read_times
 from framefeed.decode.files import File
 
-# What headers call the columns that have a meaning here, best first.
+_KINETICS_ID = "youtube_id"
+# What headers call the columns that have a meaning here, best first. {} is the kind of media.
 _PATH_NAMES = (
     *("path", "file", "filename", "file_name", "filepath", "file_path"),
-    *("{}_path", "{}_file", "url", "{}_url"),
+    *("{}_path", "{}_file", "{}", "url", "{}_url", _KINETICS_ID),
 )
 _ALIASES = {
     "label": ("label", "class"),
@@ -27,7 +28,6 @@ _ALIASES = {
     "end": ("end", "end_time", "time_end", "end_sec", "end_seconds", "stop", "stop_time"),
 }
 _IN_SECONDS = re.compile(r"_?[(\[]s(ec|econds)?[)\]]$")  # as in "Start time (s)"
-_KINETICS_ID = "youtube_id"
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20  # lines
@@ -136,8 +136,7 @@ def _find_header(opening: list[str], kind: Kind, location: str) -> _Header:
 
 def _path_column(names: list[str], kind: Kind) -> str:
     """The name of the column that tells the files, or nothing."""
-    candidates = [*(name.format(kind) for name in _PATH_NAMES), _KINETICS_ID]
-    candidates.insert(candidates.index("url"), kind)
+    candidates = (name.format(kind) for name in _PATH_NAMES)
     return next((name for name in candidates if name in names), "")
 
 

@@ -5,8 +5,10 @@ from typing import Any
 
 from framefeed import arrays, flow
 from framefeed.arrays import Array
-from framefeed.flow.operation import GRID_LEVELS, Color, check_choice
+from framefeed.dialects.names import dali_name, translate
+from framefeed.flow.operation import GRID_LEVELS, Color
 from framefeed.flow.presets import PresetName
+from framefeed.transforms import arguments
 
 __all__ = ["optical_flow"]
 
@@ -42,9 +44,8 @@ def optical_flow(
         Float32 (x, y) vectors in pixels of `frames`, of shape
         (F - 1, ceil(H / output_grid), ceil(W / output_grid), 2); for a batch, a list of those.
     """
-    type_name = str(getattr(image_type, "name", image_type)).upper()
-    check_choice(type_name, "image_type", _COLORS)
-    check_choice(output_grid, "output_grid", GRID_LEVELS)
+    color = translate(dali_name(image_type).upper(), "image_type", _COLORS)
+    arguments.one_of(output_grid, "output_grid", tuple(GRID_LEVELS))
     if bool(enable_external_hints) != (hints is not None):
         raise ValueError("pass both hints and enable_external_hints=True, or neither")
     return flow.optical_flow(
@@ -55,7 +56,7 @@ def optical_flow(
         hints=_unbatched(hints),
         hint_grid=hint_grid,
         temporal_hints=enable_temporal_hints,
-        color=_COLORS[type_name],
+        color=color,
         layout="thwc",
     )
 

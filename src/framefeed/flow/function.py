@@ -74,7 +74,7 @@ def optical_flow(
             tasks.append(_prepare(operation, clip, clip_hints, hint_grid, layout))
         except (TypeError, ValueError) as error:
             is_frame = getattr(clip, "ndim", 4) < 4
-            advice = ". A list holds clips: to make one of frames, stack them" * is_frame
+            advice = ". A list holds clips: to make one of frames, stack them" if is_frame else ""
             raise type(error)(f"clip {number} of the list: {error}{advice}") from None
     _run(operation, tasks, threads)
     return [arrays.export(task.flow, Dtype.FLOAT32, task.library) for task in tasks]

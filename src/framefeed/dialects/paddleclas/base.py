@@ -58,11 +58,6 @@ class Compose(Operator):
         return self._chain.extend(plan, draws)
 
 
-def dali_name(value: Any) -> str:
-    """Text, or the name of a member of one of DALI's enums, in lower case."""
-    return str(getattr(value, "name", value)).lower()
-
-
 def _file_or_pixels(item: Any) -> Any:
     """DALI passes an encoded file as an array of its bytes."""
     encoded = arrays.library_of(item) == "numpy" and item.ndim == 1 and item.dtype == "uint8"

@@ -7,8 +7,8 @@ from typing import Any
 
 from framefeed import arrays, transforms
 from framefeed.arrays import Array
-from framefeed.dialects.names import translate
-from framefeed.dialects.paddleclas.base import Operator, dali_name
+from framefeed.dialects.names import dali_name, translate
+from framefeed.dialects.paddleclas.base import Operator
 from framefeed.dialects.paddleclas.geometry import CropImage, arranged
 from framefeed.draws import Draws
 from framefeed.dtypes import Dtype
@@ -17,6 +17,8 @@ from framefeed.plan.nodes import Deferred
 from framefeed.plan.plan import Plan
 from framefeed.readers.apply import apply
 from framefeed.transforms import arguments
+
+_LAYOUTS = {"CHW": "chw", "HWC": "hwc", "": ""}
 
 
 class NormalizeImage(Operator):
@@ -172,9 +174,6 @@ class CropMirrorNormalize(Operator):
         plan = plan.flip() if self.prob and draws.chance(self.prob) else plan
         plan = transforms.PadChannels().extend(plan, draws) if self.pad_output else plan
         return arranged(plan, self._layout) if self._layout else plan
-
-
-_LAYOUTS = {"CHW": "chw", "HWC": "hwc", "": ""}
 
 
 class _StoredAs(transforms.Transform):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from framefeed.dialects.names import translate
-from framefeed.dialects.paddleclas.base import Operator, dali_name
+from framefeed.dialects.names import dali_name, translate
+from framefeed.dialects.paddleclas.base import Operator
 from framefeed.dialects.paddleclas.color import DecodeImage
 from framefeed.draws import Draws
 from framefeed.plan import warp

@@ -40,7 +40,8 @@ class Queue:
             read = self._hold(source)
             level, is_new = self._readable_from.get(read, 0), read not in self._read
             self._read.add(read)
-        self.input_bytes += source.nbytes * is_new
+        if is_new:
+            self.input_bytes += source.nbytes
         written = self._hold(target)
         self._readable_from[written] = max(self._readable_from.get(written, 0), level + 1)
         if level == len(self._levels):

@@ -154,6 +154,5 @@ def make_clip_sampler(sampling_type: str, *args: Any) -> ClipSampler:
 
 
 def _seconds(value: Any, name: str) -> Fraction:
-    if not arguments.real_number(value, name) > 0:
-        raise ValueError(f"{name} must be more than 0 seconds, not {value!r}")
-    return value if isinstance(value, Fraction) else Fraction(float(value))
+    seconds = arguments.positive_number(value, name)
+    return value if isinstance(value, Fraction) else Fraction(seconds)

@@ -18,7 +18,6 @@ MAX_LEVEL = 10
 
 Options = Mapping[str, Any]
 
-
 RANGES = {
     "AdjustBrightness": Range(1, 0.9, either_way=True),
     "AdjustContrast": Range(1, 0.9, either_way=True),
@@ -36,7 +35,7 @@ RANGES = {
     "TranslateY": Range(0, 0.45, either_way=True),
 }
 
-
+# What `transforms.changes` calls each.
 _NAMES = {
     "AdjustBrightness": "brightness",
     "AdjustContrast": "contrast",
@@ -53,6 +52,7 @@ _NAMES = {
     "TranslateX": "move x",
     "TranslateY": "move y",
 }
+_SPREAD = {"sampling_std": 0.5}
 
 
 class AugmentTransform(ClipTransform):
@@ -104,9 +104,6 @@ class AugmentTransform(ClipTransform):
             levels = adjust.posterize(adjust.convert(plan, Dtype.UINT8, True), math.ceil(amount))
             return adjust.convert(levels, dtype, True)
         return changes.change(plan, name, amount, Sampling(bilinear=True, fill=fill, fade=True))
-
-
-_SPREAD = {"sampling_std": 0.5}
 
 
 class _Levels(NamedTuple):

@@ -89,6 +89,9 @@ class Elementwise(ClipTransform):
 
     layouts = (*ROWS_AND_COLUMNS_LAST, CHANNELS_LAST)
 
+    def __init__(self) -> None:  # torch's would show as taking any arguments.
+        super().__init__()
+
     def plan_tensor(self, tensor: torch.Tensor, draws: Draws) -> Any:
         if tensor.ndim == 4 and self._layout_for(tensor.shape):
             return super().plan_tensor(tensor, draws)

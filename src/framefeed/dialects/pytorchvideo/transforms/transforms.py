@@ -247,9 +247,6 @@ class ConvertUint8ToFloat(Elementwise):
 
     native = T.Div255()
 
-    def __init__(self) -> None:
-        super().__init__()
-
     def extend(self, plan: Plan, draws: Draws) -> Plan:
         self.require(plan, [Dtype.UINT8], "for floats in 0..255, as datasets give, use Div255")
         return super().extend(plan, draws)
@@ -260,9 +257,6 @@ class ConvertFloatToUint8(Elementwise):
 
     native = T.ToDtype("uint8", scale=True)
 
-    def __init__(self) -> None:
-        super().__init__()
-
     def extend(self, plan: Plan, draws: Draws) -> Plan:
         self.require(plan, _FLOATS, "leave this step out")
         return super().extend(plan, draws)
@@ -272,9 +266,6 @@ class Div255(Elementwise):
     """Divide by 255. Whole numbers give float32."""
 
     native = T.Div255()
-
-    def __init__(self) -> None:
-        super().__init__()
 
     def plan_tensor(self, tensor: torch.Tensor, draws: Draws) -> Any:
         return super().plan_tensor(tensor if tensor.dtype in PIXEL_TYPES else tensor.float(), draws)

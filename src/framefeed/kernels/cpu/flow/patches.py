@@ -186,15 +186,22 @@ def _is_possible(patch: _Patch, u: Float32, v: Float32) -> bool:
     return abs(u) < patch.width and abs(v) < patch.height
 
 
+@inline
+def _errors(patch: _Patch, u: Float32, v: Float32) -> tuple[Vec, Float32]:
+    """The error of each pixel, and their sum with the cost of those that are unseen."""
+    pixels = _square(patch.corner, 0, patch.stride)
+    mismatch, unseen = _mismatch(patch, pixels, u, v)
+    errors = simd.absolute(mismatch)
+    total = simd.total(errors)
+    if unseen:
+        total += unseen * _unseen_cost(pixels)
+    return errors, total
+
+
 @routine
 def _cost(patch: _Patch, u: Float32, v: Float32) -> Float32:
     """The mean error of the patch's pixels."""
-    pixels = _square(patch.corner, 0, patch.stride)
-    mismatch, unseen = _mismatch(patch, pixels, u, v)
-    error = simd.total(simd.absolute(mismatch))
-    if unseen:
-        error += unseen * _unseen_cost(pixels)
-    return error * _PER_PIXEL
+    return _errors(patch, u, v)[1] * _PER_PIXEL
 
 
 @inline
@@ -257,13 +264,8 @@ def blend(first: Planes, second: Planes, vectors: Planes, sums: Planes) -> None:
 
 @inline
 def _trust(patch: _Patch, u: Float32, v: Float32) -> Vec:
-    pixels = _square(patch.corner, 0, patch.stride)
-    mismatch, unseen = _mismatch(patch, pixels, u, v)
-    errors = simd.absolute(mismatch)
-    error = simd.total(errors)
-    if unseen:
-        error += unseen * _unseen_cost(pixels)
-    doubt = errors + (np.float32(ERROR_FLOOR) + np.float32(PATCH_ERROR_SHARE) * error * _PER_PIXEL)
+    errors, total = _errors(patch, u, v)
+    doubt = errors + (np.float32(ERROR_FLOOR) + np.float32(PATCH_ERROR_SHARE) * total * _PER_PIXEL)
     return 1 / (doubt * doubt)
 
 

@@ -7,7 +7,15 @@ import torch
 import triton
 import triton.language as tl
 
-from framefeed.kernels.cuda.table import ELEMENTS, Table, Tables, Variant, find_tile, load_fields
+from framefeed.kernels.cuda.table import (
+    ELEMENTS,
+    TILE,
+    Table,
+    Tables,
+    Variant,
+    find_tile,
+    load_fields,
+)
 
 # For kernels that take a plane as one row.
 STRIP = (1, 4096)
@@ -18,10 +26,10 @@ class Call(NamedTuple):
     source: torch.Tensor
     target: torch.Tensor
 
-    def table(self, tables: Tables, kernel: Any, *tile: tuple[int, int]) -> Table:
+    def table(self, tables: Tables, kernel: Any, tile: tuple[int, int] = TILE) -> Table:
         """The table for a kernel whose options are the types of the source and the target."""
         types = ELEMENTS[self.source.dtype], ELEMENTS[self.target.dtype]
-        return tables[Variant(kernel, types, *tile)]
+        return tables[Variant(kernel, types, tile)]
 
     def add_frames(self, table: Table, fields: Sequence[int], *beside: torch.Tensor) -> None:
         """Add each frame, for a kernel that calls `find_frames`.

@@ -14,10 +14,8 @@ from framefeed.kernels.cuda.table import Tables, floats_at
 def remap(calls: Sequence[Call], card: Card) -> None:
     tables = Tables()
     for call in calls:
-        table, picks = (
-            call.table(tables, remap_tiles),
-            (call.operation.rows, call.operation.columns),
-        )
+        table = call.table(tables, remap_tiles)
+        picks = call.operation.rows, call.operation.columns
         call.add_frames(table, [table.place(numbers.astype(np.int32)) for numbers in picks])
     tables.launch(card)
 
