@@ -58,6 +58,13 @@ def test_a_second_run_does_only_what_changed(run, videos, command):
 
 
 @each_writer
+def test_a_source_may_be_spelled_another_way_on_resuming(run, videos, command):
+    run(*command, "videos", "out")
+    for source in ("./videos/", "out/../videos"):
+        assert run(*command, source, "out").err == ["0 written, 2 up to date, 0 failed."]
+
+
+@each_writer
 def test_a_video_that_fails_halfway_leaves_nothing_and_stops_no_other(run, videos, command):
     damage(videos / "run/a.mp4")
     _, (written,), (error, summary) = run(*command, videos, "out", status=1)

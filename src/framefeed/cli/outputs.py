@@ -185,7 +185,9 @@ def _bring_up_to_date(writer: Writer, overwrite: bool, job: Job, advance: Advanc
         "settings": writer.settings,
     }
     earlier = _earlier_record(job)
-    if stamp and job.target.exists() and all(earlier.get(key) == recipe[key] for key in recipe):
+    # Its source is this video, though perhaps spelled `./a.mp4` then and `a.mp4` now.
+    is_alike = all(earlier.get(key) == recipe[key] for key in recipe.keys() - {"source"})
+    if stamp and is_alike and job.target.exists():
         return False
     if not overwrite and (problem := _other_settings(writer, job, earlier)):
         raise MediaError(job.source.name, problem)
