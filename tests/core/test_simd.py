@@ -62,6 +62,6 @@ def test_tile_is_transposed():
 
 
 def test_the_fused_kernel_compiles_to_neon():
-    command = [sys.executable, "-m", "tests.core.neon", "run_job"]
+    command = [sys.executable, "-m", "tests.core.neon", "run_orders"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert int(report.split()[1]) > 1000

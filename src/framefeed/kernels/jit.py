@@ -11,10 +11,12 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,6 +32,15 @@ class _RoutineLibrary(JITCodeLibrary):
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
 
+    def add_ir_module(self, module: ir.Module) -> None:
+        _keep_loops_rolled(module)
+        _keep_calls_apart(module)
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        # Optimised before its constants are known, a loop would never be unrolled for them.
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -38,6 +49,29 @@ class _RoutineLibrary(JITCodeLibrary):
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0
+
+
+def _keep_loops_rolled(module: ir.Module) -> None:
+    """Kernels' loops are short or already wide, so copies of them cost more than they save."""
+    hint = ir.MDValue(module, (), str(len(module.metadata)))
+    hint.operands = (
+        hint,
+        module.add_metadata(["llvm.loop.unroll.runtime.disable"]),
+        module.add_metadata(["llvm.loop.peeled.count", ir.IntType(32)(1 << 10)]),  # "peel no more"
+    )
+    for function in module.functions:
+        for block in function.blocks:
+            if isinstance(block.terminator, ir.Branch | ir.ConditionalBranch):
+                block.terminator.set_metadata("llvm.loop", hint)
+
+
+def _keep_calls_apart(module: ir.Module) -> None:
+    """Expand only what asks for it, and do not merge calls that differ in their constants."""
+    for function in module.functions:
+        if function.blocks and "alwaysinline" not in function.attributes:
+            function.attributes.add("noinline")
+        if not function.name.startswith("llvm."):
+            set.add(function.attributes, "nomerge")  # which llvmlite's own list lacks
 
 
 class _RoutineCompiler(Compiler):
@@ -51,13 +85,24 @@ _ROUTINE_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": _R
 
 
 def routine(function: Function) -> Function:
-    """A function for kernels to call. Calling it from Python would crash."""
-    return cast(Function, numba.njit(function, **_ROUTINE_OPTIONS))
+    """A function for kernels to call. Calling it from Python would crash.
+
+    It is never expanded in its callers, so its loops have the registers to themselves.
+    """
+    return _routine(function, expanded=False)
 
 
 def inline(function: Function) -> Function:
     """A routine that is expanded in each of its callers."""
-    return cast(Function, numba.njit(function, forceinline=True, **_ROUTINE_OPTIONS))
+    return _routine(function, expanded=True)
+
+
+def _routine(function: Function, expanded: bool) -> Function:
+    dispatcher = numba.njit(function, forceinline=expanded, **_ROUTINE_OPTIONS)
+    # Numba would compile it anew for each constant argument, which LLVM folds in any case.
+    typed = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: typed([*map(unliteral, given)], named)
+    return cast(Function, dispatcher)
 
 
 def kernel(*argument_types: Any) -> Callable[[Function], Function]:

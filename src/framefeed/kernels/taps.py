@@ -13,6 +13,7 @@ from numba import types
 from framefeed.kernels.jit import inline, routine
 from framefeed.plan.axis import RADIUS, Axis, Filter
 
+_BILINEAR = Filter.BILINEAR.value
 _INT, _FLOAT = types.int64, types.float64
 AXIS = types.NamedTuple((_INT, _INT, _INT, _FLOAT, _FLOAT, *[_INT] * 6), Axis)
 
@@ -35,61 +36,134 @@ class Taps(NamedTuple):
     weights: np.ndarray  # a row for each output, padded with zeros
 
 
+class _Spans(NamedTuple):
+    """The pixels of an axis's window that each output weighs. They may pass its ends."""
+
+    centres: np.ndarray
+    firsts: np.ndarray
+    counts: np.ndarray
+    longest: int
+
+
 @routine
 def compute_taps(axis: Axis, grid: Grid) -> Taps:
-    """Taps on a plane's own samples. For chroma, they include the bilinear upsampling."""
+    """Taps on a plane's own samples. For chroma, they include the bilinear upsampling.
+
+    The inner loops run over outputs, where they have no branches to mispredict and can be vectors.
+    """
     # A mirrored window is read on the negated axis, so that one set of formulas serves both.
     edge = (-axis.start - axis.length if axis.mirrored else axis.start) / grid.reduction
     base = math.floor(edge)
     window = edge - base, edge - base + axis.length / grid.reduction
     scale = axis.box_length / axis.size / grid.reduction
-    box_start = window[0] + axis.box_start / grid.reduction
+    spans = _spans(axis, window[0] + axis.box_start / grid.reduction, scale, math.ceil(window[1]))
+    shares = _shares(axis, spans, scale, window)
+    return _on_grid(spans, shares, -1 - base if axis.mirrored else base, axis, grid)
 
-    widened = axis.antialias or axis.filter < Filter.BILINEAR
-    most = 2 * math.ceil(RADIUS[axis.filter] * (max(scale, 1.0) if widened else 1.0)) + 2
-    starts, counts = np.empty(axis.count, np.int32), np.empty(axis.count, np.int32)
-    weights = np.zeros((axis.count, most + 1), np.float32)
-    shares = np.empty(most, np.float64)
+
+@inline
+def _spans(axis: Axis, box_start: float, scale: float, end: int) -> _Spans:
+    centres = np.empty(axis.count, np.float64)
+    firsts, counts = np.empty(axis.count, np.int32), np.empty(axis.count, np.int32)
     nearest = _nearest_pixels(axis)
-    direction, pixel_zero = (-1, -1 - base) if axis.mirrored else (1, base)
-    per_sample = 1 / grid.subsampling
-
+    radius = RADIUS[axis.filter] * (max(scale, 1.0) if axis.antialias else 1.0)
+    longest = 1
     for output in range(axis.count):
         index = axis.first + output * axis.step
-        centre = box_start + (index + 0.5) * scale
+        centres[output] = centre = box_start + (index + 0.5) * scale
         if axis.filter < Filter.AREA:
             first, count = (nearest[index] if axis.filter else index), 1
-            shares[0] = 1.0
         elif axis.filter == Filter.COVERAGE:
-            first, count = _covered(centre - scale / 2, centre + scale / 2, window[1], shares)
+            first = _clip(math.floor(centre - scale / 2), end)
+            count = max(min(math.ceil(centre + scale / 2), end) - first, 1)
         elif axis.antialias:
-            first, count = _antialiased(axis.filter, centre, scale, window, shares)
-        elif axis.filter == Filter.AREA:
-            first, count = _pooled(index, axis.length, axis.size, shares)
+            first = _clip(int(centre - radius + 0.5), end)
+            count = max(min(int(centre + radius + 0.5), end) - first, 1)
+        elif axis.filter == Filter.AREA:  # every pixel that the output touches
+            first = index * axis.length // axis.size
+            count = -(-(index + 1) * axis.length // axis.size) - first
         else:
-            first, count = _interpolated(axis.filter, centre, axis.length, shares)
+            first, count = math.floor(centre - 0.5) - int(radius) + 1, 2 * int(radius)
+        firsts[output], counts[output] = first, count
+        longest = max(longest, count)
+    return _Spans(centres, firsts, counts, longest)
 
-        # The pixels, in ascending order in the frame, and where they fall among the samples.
-        lowest = pixel_zero + direction * (first + count - 1 if axis.mirrored else first)
-        start = lowest - grid.origin
-        if grid.subsampling == 1 and not grid.siting and 0 <= start <= grid.samples - count:
-            for tap in range(count):
-                weights[output, tap] = shares[count - 1 - tap if axis.mirrored else tap]
-            starts[output], counts[output] = start, count
-            continue
-        position = (lowest - grid.siting) * per_sample - grid.origin
-        start = last = _clip(math.floor(position), grid.samples)
-        for tap in range(count):
-            share = shares[count - 1 - tap if axis.mirrored else tap]
-            below = math.floor(position)
-            fraction = position - below
-            last = _clip(below, grid.samples)
-            weights[output, last - start] += share * (1 - fraction)
-            if fraction:
-                last = _clip(below + 1, grid.samples)
-                weights[output, last - start] += share * fraction
-            position += per_sample
-        starts[output], counts[output] = start, last - start + 1
+
+@inline
+def _shares(axis: Axis, spans: _Spans, scale: float, window: tuple[float, float]) -> np.ndarray:
+    """The weight of each pixel of each span, with a column for each output."""
+    centres, firsts, counts, longest = spans
+    shares, totals = np.empty((longest, axis.count)), np.zeros(axis.count)
+    for tap in range(longest):
+        # With a constant filter, the commonest gets a loop of its own.
+        if axis.filter == Filter.BILINEAR and axis.antialias:
+            for output in range(axis.count):
+                pixel, centre = firsts[output] + float(tap), centres[output]
+                shares[tap, output] = _share(_BILINEAR, True, pixel, centre, scale, window)
+        else:
+            for output in range(axis.count):
+                pixel, centre = firsts[output] + float(tap), centres[output]
+                share = _share(axis.filter, axis.antialias, pixel, centre, scale, window)
+                shares[tap, output] = share
+        for output in range(axis.count):
+            totals[output] += shares[tap, output] if tap < counts[output] else 0.0
+    for tap in range(longest):
+        for output in range(axis.count):
+            total, count = totals[output], counts[output]
+            share = (shares[tap, output] if total else 1.0) / (total if total else count)
+            shares[tap, output] = share if tap < count else 0.0
+    return shares
+
+
+@inline
+def _share(
+    filter: int,
+    antialias: bool,
+    pixel: float,
+    centre: float,
+    scale: float,
+    window: tuple[float, float],
+) -> float:
+    if filter == Filter.COVERAGE:
+        return min(pixel + 1, centre + scale / 2) - max(pixel, centre - scale / 2)
+    if filter < Filter.AREA or (filter == Filter.AREA and not antialias):
+        return 1.0
+    if not antialias:
+        return _weight(filter, pixel - centre + 0.5, -0.75)
+    # In a frame decoded at a reduced size, the window can end inside a pixel.
+    inside = min(pixel + 1, window[1]) - max(pixel, window[0])
+    return inside * _weight(filter, (pixel - centre + 0.5) * (1 / max(scale, 1.0)), -0.5)
+
+
+@inline
+def _on_grid(spans: _Spans, shares: np.ndarray, pixel_zero: int, axis: Axis, grid: Grid) -> Taps:
+    """Deal each pixel's share out to the samples. Past its ends, a window or plane repeats them."""
+    starts, counts = np.empty(axis.count, np.int32), np.empty(axis.count, np.int32)
+    weights = np.zeros((axis.count, spans.longest + 2), np.float32)
+    direction = -1 if axis.mirrored else 1
+    zero = (pixel_zero - grid.siting) / grid.subsampling - grid.origin
+    step = direction / grid.subsampling
+    ends = zero, zero + step * (axis.length - 1)
+    low = min(max(min(ends), 0.0), grid.samples - 1.0)
+    high = min(max(max(ends), 0.0), grid.samples - 1.0)
+    for output in range(axis.count):
+        first = zero + step * spans.firsts[output]
+        last = first + step * (spans.counts[output] - 1)
+        starts[output] = int(min(max(min(first, last), low), high))
+        counts[output] = math.ceil(min(max(max(first, last), low), high)) - starts[output] + 1
+    places, fractions = np.empty(axis.count, np.uint32), np.empty(axis.count)
+    between_samples = grid.subsampling > 1 or grid.siting != 0
+    for tap in range(spans.longest):
+        for output in range(axis.count):
+            pixel = spans.firsts[output] + min(tap, spans.counts[output] - 1)
+            position = min(max(zero + step * np.int32(pixel), low), high)
+            places[output] = np.int32(position) - starts[output]
+            fractions[output] = position - np.int32(position)
+        for output in range(axis.count):
+            share, place = shares[tap, output], places[output]
+            weights[output, place] += np.float32(share * (1 - fractions[output]))
+            if between_samples:
+                weights[output, np.uint32(place + 1)] += np.float32(share * fractions[output])
     return Taps(starts, counts, weights)
 
 
@@ -111,68 +185,6 @@ def _nearest_pixels(axis: Axis) -> np.ndarray:
         pixels[index] = _clip(int(running if axis.antialias else in_float32), axis.length)
         running += scale
     return pixels
-
-
-@inline
-def _antialiased(
-    filter: int, centre: float, scale: float, window: tuple[float, float], shares: np.ndarray
-) -> tuple[int, int]:
-    stretch = max(scale, 1.0)
-    radius, per_pixel = RADIUS[filter] * stretch, 1 / stretch
-    end = math.ceil(window[1])
-    first = _clip(int(centre - radius + 0.5), end)
-    count = max(min(int(centre + radius + 0.5), end) - first, 1)
-    for tap in range(count):
-        pixel = first + tap
-        # In a frame decoded at a reduced size, the window can end inside a pixel.
-        inside = min(pixel + 1.0, window[1]) - max(float(pixel), window[0])
-        shares[tap] = inside * _weight(filter, (pixel - centre + 0.5) * per_pixel, -0.5)
-    _normalize(shares, count)
-    return first, count
-
-
-@inline
-def _interpolated(filter: int, centre: float, length: int, shares: np.ndarray) -> tuple[int, int]:
-    radius = int(RADIUS[filter])
-    lowest = math.floor(centre - 0.5) - radius + 1
-    first = _clip(lowest, length)
-    count = _clip(lowest + 2 * radius - 1, length) - first + 1
-    for tap in range(count):
-        shares[tap] = 0.0
-    for pixel in range(lowest, lowest + 2 * radius):
-        shares[_clip(pixel, length) - first] += _weight(filter, pixel - centre + 0.5, -0.75)
-    _normalize(shares, count)
-    return first, count
-
-
-@inline
-def _covered(low: float, high: float, end: float, shares: np.ndarray) -> tuple[int, int]:
-    first = _clip(math.floor(low), math.ceil(end))
-    count = max(math.ceil(min(high, end)) - first, 1)
-    for tap in range(count):
-        shares[tap] = min(first + tap + 1.0, high) - max(float(first + tap), low)
-    _normalize(shares, count)
-    return first, count
-
-
-@inline
-def _pooled(index: int, length: int, size: int, shares: np.ndarray) -> tuple[int, int]:
-    """The mean of every pixel that the output touches."""
-    first = index * length // size
-    count = -(-(index + 1) * length // size) - first
-    for tap in range(count):
-        shares[tap] = 1 / count
-    return first, count
-
-
-@inline
-def _normalize(shares: np.ndarray, count: int) -> None:
-    total = 0.0
-    for tap in range(count):
-        total += shares[tap]
-    factor = 1 / total if total else 0.0
-    for tap in range(count):
-        shares[tap] = shares[tap] * factor if total else 1 / count
 
 
 @inline

@@ -1,17 +1,17 @@
 """The CPU back end."""
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import groupby
 from time import perf_counter
 
 import numpy as np
 
 from framefeed import memory
 from framefeed.dtypes import Dtype
-from framefeed.kernels.color_program import assemble
-from framefeed.kernels.cpu.fused import run_job
+from framefeed.kernels.cpu.fused import run_orders
 from framefeed.kernels.cpu.operations import run_operation
+from framefeed.kernels.cpu.orders import write_order
 from framefeed.kernels.cpu.shortcuts import direct, plain_video
 from framefeed.picture import Need, Sink, Source
 from framefeed.plan.job import Job
@@ -56,10 +56,20 @@ class CpuBackend:
 
     def prepare(self, job: Job) -> Callable[[], object]:
         """A job for later, with its Python done now. The caller keeps its arrays alive."""
-        rows, columns = job.rows, job.columns
-        if rows.length * columns.length + rows.count * columns.count > _PIXELS_WORTH_SPLITTING:
-            return partial(parallel_map, operator.call, [*map(_call_for, _bands(job))])
-        return _call_for(job)
+        if _is_large(job):
+            return partial(parallel_map, run_orders, [*map(_order, _bands(job))])
+        return partial(run_orders, _order(job))
+
+    def run_all(self, jobs: Iterable[Job]) -> None:
+        """Run jobs in turn, with neighbours that are not large in one call that holds no GIL."""
+        started = perf_counter()
+        for large, neighbours in groupby(jobs, _is_large):
+            if large:
+                for job in neighbours:
+                    self.prepare(job)()
+            else:
+                run_orders(b"".join(map(_order, neighbours)))
+        self._count_time(started)
 
     def apply(self, operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
         started = perf_counter()
@@ -78,20 +88,10 @@ def _bands(job: Job) -> list[Job]:
     ]
 
 
-def _call_for(job: Job) -> Callable[[], None]:
-    picture = job.picture
-    planes, encoding = picture.planes, picture.encoding
-    return partial(
-        run_job,
-        np.array(planes, np.int64),
-        job.rows,
-        job.columns,
-        picture.origin,
-        picture.reduction,
-        encoding.subsampling,
-        encoding.siting,
-        assemble(job.color, sum([plane.channels for plane in planes])),
-        job.target,
-        np.array(job.frames, np.int64),
-        getattr(job.pixels.base, "nbytes", 0) > _MOST_CACHED_BYTES,
-    )
+def _order(job: Job) -> bytes:
+    return write_order(job, getattr(job.pixels.base, "nbytes", 0) > _MOST_CACHED_BYTES)
+
+
+def _is_large(job: Job) -> bool:
+    rows, columns = job.rows, job.columns
+    return rows.length * columns.length + rows.count * columns.count > _PIXELS_WORTH_SPLITTING

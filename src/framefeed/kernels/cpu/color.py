@@ -4,29 +4,28 @@ import numpy as np
 
 from framefeed.kernels.color_program import CODE, HEAD, HIGH, INPUTS, LENGTH, LOW, OUTPUTS, Code
 from framefeed.kernels.cpu import hdr, simd
+from framefeed.kernels.cpu.pixels import Pixels, load_three
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 
-Pixels = tuple[Vec, Vec, Vec]
-
 
 @routine
-def most_channels(program: np.ndarray) -> int:
+def most_channels(program: Memory, size: int) -> int:
     most = at = 0
-    while at < len(program):
+    while at < size:
         most = max(most, int(program[at + INPUTS]), int(program[at + OUTPUTS]))
         at += int(program[at + LENGTH])
     return most
 
 
 @routine
-def final_scaling(program: np.ndarray) -> int:
+def final_scaling(program: Memory, size: int) -> int:
     """Where the last instruction starts if it only scales each channel, or else the end."""
     at = 0
-    while at < len(program):
+    while at < size:
         end = at + int(program[at + LENGTH])
         unclamped = program[at + HIGH] == np.inf and program[at + LOW] == -np.inf
-        if end == len(program) and program[at + CODE] == Code.SCALE.value and unclamped:
+        if end == size and program[at + CODE] == Code.SCALE.value and unclamped:
             break
         at = end
     return at
@@ -61,26 +60,17 @@ def recolor(
 
 
 @inline
-def _clamp(values: Vec, low: float, high: float) -> Vec:
+def clamp(values: Vec, low: float, high: float) -> Vec:
     return simd.minimum(high, simd.maximum(low, values))  # In this order, NaN stays NaN.
-
-
-@inline
-def _load_three(planes: Memory, stride: int, index: int) -> Pixels:
-    return (
-        simd.load(planes, index, LANES),
-        simd.load(planes, index + stride, LANES),
-        simd.load(planes, index + 2 * stride, LANES),
-    )
 
 
 @inline
 def _store_three(
     planes: Memory, stride: int, index: int, pixels: Pixels, low: float, high: float
 ) -> None:
-    simd.store(planes, index, _clamp(pixels[0], low, high))
-    simd.store(planes, index + stride, _clamp(pixels[1], low, high))
-    simd.store(planes, index + 2 * stride, _clamp(pixels[2], low, high))
+    simd.store(planes, index, clamp(pixels[0], low, high))
+    simd.store(planes, index + stride, clamp(pixels[1], low, high))
+    simd.store(planes, index + 2 * stride, clamp(pixels[2], low, high))
 
 
 @inline
@@ -92,18 +82,18 @@ def _each_channel(head: Memory, planes: Memory, stride: int, count: int) -> None
             scale, offset = head[HEAD + 2 * channel], head[HEAD + 2 * channel + 1]
             for index in range(0, count, LANES):
                 scaled = simd.load(plane, index, LANES) * scale + offset
-                simd.store(plane, index, _clamp(scaled, low, high))
+                simd.store(plane, index, clamp(scaled, low, high))
         elif head[CODE] == Code.SOLARIZE.value:
             threshold, white = head[HEAD], head[HEAD + 1]
             for index in range(0, count, LANES):
                 values = simd.load(plane, index, LANES)
                 values = simd.where(values >= threshold, white - values, values)
-                simd.store(plane, index, _clamp(values, low, high))
+                simd.store(plane, index, clamp(values, low, high))
         else:
             unit = head[HEAD]
             for index in range(0, count, LANES):
                 floored = simd.floor(simd.load(plane, index, LANES) / unit) * unit
-                simd.store(plane, index, _clamp(floored, low, high))
+                simd.store(plane, index, clamp(floored, low, high))
 
 
 @inline
@@ -122,9 +112,9 @@ def _mix_three(head: Memory, planes: Memory, stride: int, count: int) -> None:
     low, high = head[LOW], head[HIGH]
     first, second, third = _matrix_row(head, 0), _matrix_row(head, 1), _matrix_row(head, 2)
     for index in range(0, count, LANES):
-        pixels = _load_three(planes, stride, index)
-        mixed = _dot(first, pixels), _dot(second, pixels), _dot(third, pixels)
-        _store_three(planes, stride, index, mixed, low, high)
+        pixels = load_three(planes, stride, index)
+        result = _dot(first, pixels), _dot(second, pixels), _dot(third, pixels)
+        _store_three(planes, stride, index, result, low, high)
 
 
 @inline
@@ -136,14 +126,14 @@ def _mix(head: Memory, planes: Memory, result: Memory, stride: int, count: int) 
             total = simd.splat(row[inputs], LANES)
             for channel in range(inputs):
                 total += simd.load(planes, channel * stride + index, LANES) * row[channel]
-            simd.store(result, output * stride + index, _clamp(total, low, high))
+            simd.store(result, output * stride + index, clamp(total, low, high))
 
 
 @inline
 def _turn_hues(head: Memory, planes: Memory, stride: int, count: int) -> None:
     turns, low, high = head[HEAD], head[LOW], head[HIGH]
     for index in range(0, count, LANES):
-        pixels = _turn_hue(_load_three(planes, stride, index), turns)
+        pixels = _turn_hue(load_three(planes, stride, index), turns)
         _store_three(planes, stride, index, pixels, low, high)
 
 
@@ -168,4 +158,4 @@ def _turn_hue(pixels: Pixels, turns: float) -> Pixels:
 @inline
 def _hue_ramp(sixths: Vec) -> Vec:
     wrapped = sixths - simd.floor(sixths * (1 / 6)) * 6
-    return _clamp(simd.minimum(wrapped, 4 - wrapped), 0.0, 1.0)
+    return clamp(simd.minimum(wrapped, 4 - wrapped), 0.0, 1.0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu import simd
-from framefeed.kernels.cpu.shuffles import join, mirror, three_of_four, weave, weave_three
+from framefeed.kernels.cpu.shuffles import join, mirror, three_of_four, weave_three
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 
@@ -18,6 +18,7 @@ WIDE = 4 * LANES  # enough independent sums to hide the latency of a multiply-ad
 ITEM_BYTES = tuple(dtype.storage.itemsize for dtype in Dtype)
 _FLOATS_IN_A_LINE = simd.CACHE_LINE // 4
 
+Pixels = tuple[Vec, Vec, Vec]
 Scaling = tuple[np.float32, np.float32]  # a factor, and then an offset
 UNSCALED = np.float32(1.0), np.float32(-0.0)
 
@@ -85,6 +86,18 @@ def _to_levels(values: Vec) -> Vec:
     return simd.cast(simd.minimum(simd.maximum(values + 0.5, 0), 255), np.int32)
 
 
+@inline
+def to_bytes(values: Vec) -> Vec:
+    return simd.cast(_to_levels(values), np.uint8)
+
+
+@inline
+def rgb_bytes(red: Vec, green: Vec, blue: Vec) -> Vec:
+    words = _to_levels(red) | _to_levels(green) << 8 | _to_levels(blue) << 16
+    pixels = simd.reinterpret(words, np.uint8)
+    return three_of_four(pixels, pixels)
+
+
 def _writer(lanes: int) -> Any:
     @inline
     def write(
@@ -97,7 +110,7 @@ def _writer(lanes: int) -> Any:
             if dtype == Dtype.FLOAT32:
                 simd.store(simd.pointer(at, np.float32), 0, values)
             elif dtype == Dtype.UINT8:
-                simd.store(simd.pointer(at, np.uint8), 0, simd.cast(_to_levels(values), np.uint8))
+                simd.store(simd.pointer(at, np.uint8), 0, to_bytes(values))
             else:
                 bits = _to_float16(values) if dtype == Dtype.FLOAT16 else _to_bfloat16(values)
                 simd.store(simd.pointer(at, np.uint16), 0, simd.cast(bits, np.uint16))
@@ -175,14 +188,12 @@ def unpack(
 
 
 @inline
-def double(line: Memory, phase: float, count: int, result: Memory) -> None:
-    """Interpolate `count` values, half a step apart, from `phase` of a step into `line` on."""
-    early, late = np.float32(min(phase + 0.5, 1.0)), np.float32(max(phase - 0.5, 0.0))
-    for index in range(0, (count + 1) // 2, LANES):
-        here, following = simd.load(line, index, LANES), simd.load(line, index + 1, LANES)
-        rise, next_rise = following - here, simd.load(line, index + 2, LANES) - following
-        even, odd = here + rise * phase, here + rise * early + next_rise * late
-        simd.store(result, 2 * index, weave(even, odd))
+def load_three(planes: Memory, stride: int, index: int) -> Pixels:
+    return (
+        simd.load(planes, index, LANES),
+        simd.load(planes, index + stride, LANES),
+        simd.load(planes, index + 2 * stride, LANES),
+    )
 
 
 @inline
@@ -220,8 +231,5 @@ def write_rgb_bytes(planes: Memory, plane_stride: int, count: int, address: int)
     """`pack` and `write_values` at once, for a vector or more of three-byte pixels."""
     for step in range(0, count, LANES):
         index = min(step, count - LANES)
-        words = _to_levels(simd.load(planes, index, LANES))
-        words |= _to_levels(simd.load(planes, index + plane_stride, LANES)) << 8
-        words |= _to_levels(simd.load(planes, index + 2 * plane_stride, LANES)) << 16
-        pixels = simd.reinterpret(words, np.uint8)
-        simd.store(simd.pointer(address, np.uint8), 3 * index, three_of_four(pixels, pixels))
+        red, green, blue = load_three(planes, plane_stride, index)
+        simd.store(simd.pointer(address, np.uint8), 3 * index, rgb_bytes(red, green, blue))

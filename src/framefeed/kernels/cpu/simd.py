@@ -21,8 +21,16 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 # The float32 lanes that kernels work in: one register, or two on NEON and SSE.
 LANES = 16 if "+avx512f" in _FEATURES else 8
 CACHE_LINE = 64  # bytes
+TABLE_BYTES = 16  # the reach of a byte shuffle
 
-_INT32 = ir.IntType(32)
+# The one instruction that is named, since LLVM does not find it in generic code on x86.
+_SHUFFLE_FEATURE, _SHUFFLE_NAME = {
+    8: ("+avx2", "llvm.x86.avx2.pshuf.b"),
+    16: ("+avx512bw", "llvm.x86.avx512.pshuf.b.512"),
+}[LANES]
+_BYTE_SHUFFLE = _SHUFFLE_NAME if _SHUFFLE_FEATURE in _FEATURES else None
+
+_INT8, _INT32 = ir.IntType(8), ir.IntType(32)
 
 Vec = Any  # annotates a vector in a kernel
 Memory = Any  # annotates an array or a pointer
@@ -91,14 +99,17 @@ def _common_vector(*operands: Any) -> Vector:
     return vector
 
 
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, values, fastmath=["reassoc"] if "fadd" in name else [])
+
+
 def _call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
     """Call an LLVM intrinsic that is overloaded on the type of its last argument."""
     vector = values[-1].type
-    element = vector.element.intrinsic_name
-    signature = ir.FunctionType(result, [value.type for value in values])
-    name = f"llvm.{name}.v{vector.count}{element}"
-    function = cgutils.get_or_insert_function(builder.module, signature, name)
-    return builder.call(function, values, fastmath=["reassoc"] if "fadd" in name else [])
+    suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+    return _call(builder, f"llvm.{name}.{suffix}", result, *values)
 
 
 # Memory
@@ -133,6 +144,46 @@ def advance(memory: Any, index: Any) -> Any:
     return types.CPointer(memory.dtype), lambda context, builder, value, index: _element_address(
         context, builder, memory, value, index
     )
+
+
+@_instruction
+def address(memory: Any) -> Any:
+    """The reverse of `pointer`."""
+    return types.int64, lambda context, builder, value: builder.ptrtoint(value, ir.IntType(64))
+
+
+@_instruction
+def recast(memory: Any, element: Any) -> Any:
+    """A pointer to the same bytes as another's, as `element`s."""
+    result = types.CPointer(element.instance_type)
+    return result, lambda context, builder, value, _: builder.bitcast(
+        value, context.get_value_type(result)
+    )
+
+
+@_instruction
+def aligned(array: Any) -> Any:
+    """A pointer to the first element of an array whose address is a multiple of a vector's size."""
+
+    def emit(context: Any, builder: Any, value: Any) -> Any:
+        start = context.make_array(array)(context, builder, value).data
+        address = builder.ptrtoint(start, cgutils.intp_t)
+        skipped = builder.and_(builder.neg(address), address.type(4 * LANES - 1))
+        return cgutils.pointer_add(builder, start, skipped)
+
+    return types.CPointer(array.dtype), emit
+
+
+@_instruction
+def prefetch(memory: Any, index: Any) -> Any:
+    """Start to fetch `memory[index]` into the cache. It need not exist."""
+
+    def emit(context: Any, builder: Any, value: Any, index: Any) -> None:
+        address = _element_address(context, builder, memory, value, index)
+        arguments = [builder.bitcast(address, cgutils.voidptr_t), *map(_INT32, (0, 3, 1))]
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), *arguments)
+
+    return types.none, emit
 
 
 @_instruction
@@ -195,8 +246,11 @@ def gather(memory: Any, indices: Any) -> Any:
 
 
 def _load_runs(builder: Any, addresses: Sequence[Any], run_type: Any) -> Any:
+    return _joined(builder, [_load(builder, address, run_type) for address in addresses])
+
+
+def _joined(builder: Any, runs: list[Any]) -> Any:
     """A power of two of short vectors, laid end to end."""
-    runs = [_load(builder, address, run_type) for address in addresses]
     while len(runs) > 1:
         both = range(2 * runs[0].type.count)
         runs = [_shuffle(builder, a, b, both) for a, b in zip(runs[::2], runs[1::2], strict=True)]
@@ -213,6 +267,18 @@ def gather_pairs(memory: Any, indices: Any) -> Any:
         return _load_runs(builder, addresses, context.get_value_type(Vector(memory.dtype, 2)))
 
     return Vector(memory.dtype, 2 * indices.lanes), emit
+
+
+@_instruction
+def load_tables(octets: Any, offsets: Any) -> Any:
+    """A table for each four of LANES lanes: the bytes at each of so many int32 offsets."""
+
+    def emit(context: Any, builder: Any, value: Any, offsets: Any) -> Any:
+        starts = [builder.extract_element(offsets, _INT32(at)) for at in range(LANES // 4)]
+        addresses = [builder.gep(value, [start]) for start in starts]
+        return _load_runs(builder, addresses, ir.VectorType(_INT8, TABLE_BYTES))
+
+    return Vector(types.uint8, 4 * LANES), emit
 
 
 def _row_addresses(builder: Any, corner: Any, stride: Any, rows: int) -> list[Any]:
@@ -301,6 +367,36 @@ def shuffler(pattern: Sequence[int] | Callable[[int], Sequence[int]]) -> Any:
         return result, lambda context, builder, a, b: _shuffle(builder, a, b, lanes)
 
     return shuffle
+
+
+@_instruction
+def look_up(tables: Any, picks: Any) -> Any:
+    """Replace each byte of `picks` by that byte of its table, or by zero if its top bit is set."""
+
+    def emit(context: Any, builder: Any, tables: Any, picks: Any) -> Any:
+        indices = builder.bitcast(picks, tables.type)
+        if _BYTE_SHUFFLE:
+            found = _call(builder, _BYTE_SHUFFLE, tables.type, tables, indices)
+        else:
+            found = _look_up_each(builder, tables, indices)
+        return builder.bitcast(found, picks.type)
+
+    return picks, emit
+
+
+def _look_up_each(builder: Any, tables: Any, indices: Any) -> Any:
+    """In the form from which LLVM makes NEON's table instruction."""
+    parts = []
+    for first in range(0, tables.type.count, TABLE_BYTES):
+        lanes = range(first, first + TABLE_BYTES)
+        table, own = (_shuffle(builder, whole, whole, lanes) for whole in (tables, indices))
+        part = table.type(None)
+        for at in map(_INT32, range(TABLE_BYTES)):
+            index = builder.and_(builder.extract_element(own, at), _INT8(TABLE_BYTES - 1))
+            part = builder.insert_element(part, builder.extract_element(table, index), at)
+        parts.append(part)
+    cleared = builder.icmp_signed("<", indices, indices.type(None))
+    return builder.select(cleared, tables.type(None), _joined(builder, parts))
 
 
 @_instruction

@@ -1,0 +1,247 @@
+"""The quick way to resample: three channels of integers, a band of columns at a time, row by row.
+
+`rings` does the horizontal pass. This does the vertical one, and on the way one matrix with its
+clamp and then a scaling. That is the whole of the usual colour programs, so rows of planar floats
+go straight to the target, and their stores overlap the next row's work.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from framefeed.dtypes import Dtype
+from framefeed.kernels.color_program import CODE, HEAD, HIGH, LENGTH, LOW, OUTPUTS, Code
+from framefeed.kernels.cpu import rings, simd
+from framefeed.kernels.cpu.blocks import (
+    BLOCK_PIXELS,
+    BLOCK_STRIDE,
+    Block,
+    Writer,
+    clear_blocks,
+    is_turned,
+    write_block,
+)
+from framefeed.kernels.cpu.color import clamp
+from framefeed.kernels.cpu.groups import Group
+from framefeed.kernels.cpu.pixels import UNSCALED, Scaling
+from framefeed.kernels.cpu.rings import BAND, LINE_STRIDE, STEP, Ring
+from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory, Vec
+from framefeed.kernels.jit import inline, routine
+
+_MOST_SHRINK = 8  # of the rows, which bounds the rings
+_MIX_ROW = 6  # three weights, an offset and two bounds
+
+Rows = tuple[Memory, Memory, Memory]  # a ring's lines, the slots of some of them, and their weights
+
+
+class Outlet(NamedTuple):
+    """Where the float32 planes of one row go."""
+
+    address: int
+    channel_stride: int  # in bytes
+    count: int  # type: ignore[assignment]  # at least STEP
+    streams: bool
+
+
+class Colors(NamedTuple):
+    """The start of a colour program, which is done on the way down."""
+
+    size: int  # of that part
+    mixes: bool
+    scalings: Memory  # for the blended channels
+    matrix: Memory  # a row for each channel, if they are then mixed
+    lines: Memory  # where they wait for that
+
+
+@inline
+def suit(main: Group, chroma: Group, shrink: float) -> bool:
+    """The answer is the same for any rows or layout of a job, so neither can change its result."""
+    if main.channels + chroma.channels != 3 or shrink > _MOST_SHRINK:
+        return False
+    return rings.suit(main) and (not chroma.count or (main.channels == 1 and rings.suit(chroma)))
+
+
+@inline
+def run(main: Group, chroma: Group, frames: Memory, frame_count: int, writer: Writer) -> None:
+    target, height, width = writer.target, main.rows.outputs, main.columns.outputs
+    colors, memory = _take_colors(writer)
+    planar_floats = target.dtype == Dtype.FLOAT32 and target.column_stride == 4
+    straight = planar_floats and colors.size == writer.program_size and width >= STEP
+    turned = not straight and is_turned(target)
+    if not straight:
+        clear_blocks(writer)
+
+    band = BLOCK_PIXELS // LANES if turned else BAND
+    for step in range(0, width, band):
+        left = min(step, width - STEP) if straight else step
+        columns = min(band, width - left)
+        main_ring, main_memory = rings.ring_for(main, left, columns)
+        chroma_ring, chroma_memory = main_ring, main_memory
+        if chroma.count:
+            chroma_ring, chroma_memory = rings.ring_for(chroma, left, columns)
+        source = main, main_ring, chroma, chroma_ring
+        for pair in range(frame_count):
+            frame, place = frames[2 * pair], frames[2 * pair + 1]
+            if straight:
+                corner = target.address + place * target.frame_stride + 4 * left
+                edges = corner | target.row_stride | target.channel_stride | 4 * columns
+                streams = writer.streams and not edges % CACHE_LINE
+                outlet = Outlet(corner, target.channel_stride, columns, streams)
+                _draw_rows(source, frame, 0, height, colors, outlet, target.row_stride)
+                continue
+            count = main_ring.columns
+            block_height = LANES if turned else BLOCK_PIXELS // count
+            planes = simd.advance(writer.planes, writer.span if turned else 0)
+            outlet = Outlet(simd.address(planes), 4 * BLOCK_STRIDE, count, False)
+            for top in range(0, height, block_height):
+                rows = min(block_height, height - top)
+                _draw_rows(source, frame, top, rows, colors, outlet, 4 * count)
+                if turned:
+                    _turn(planes, count, writer.planes)
+                block = Block(top, left, rows, columns, LANES if turned else count, turned)
+                write_block(writer, block, place, colors.size)
+        simd.keep_alive((main_memory, chroma_memory))
+    simd.keep_alive(memory)
+
+
+@routine
+def _take_colors(writer: Writer) -> tuple[Colors, np.ndarray]:
+    """If nothing else stands before the writer's scalings, take those over too."""
+    program = writer.program
+    mixes = writer.program_size > 0 and program[CODE] == Code.MIX.value and program[OUTPUTS] == 3
+    size = int(program[LENGTH]) if mixes else 0
+    memory = np.empty(3 * (LINE_STRIDE + _MIX_ROW + 2) + LANES, np.float32)
+    lines = simd.aligned(memory)
+    matrix = simd.advance(lines, 3 * LINE_STRIDE)
+    scalings = simd.advance(matrix, 3 * _MIX_ROW)
+    for channel in range(3):
+        scaling, last = UNSCALED, simd.advance(writer.scalings, 2 * channel)
+        if size == writer.program_size:
+            scaling, (last[0], last[1]) = (last[0], last[1]), UNSCALED
+        scalings[2 * channel], scalings[2 * channel + 1] = UNSCALED if mixes else scaling
+        if mixes:
+            _scale_row(program, channel, scaling, simd.advance(matrix, channel * _MIX_ROW))
+    return Colors(size, mixes, scalings, matrix, lines), memory
+
+
+@routine
+def _turn(planes: Memory, count: int, result: Memory) -> None:
+    for channel in range(3):
+        for x in range(0, count, LANES):
+            tile = simd.advance(planes, channel * BLOCK_STRIDE + x)
+            turned = simd.advance(result, channel * BLOCK_STRIDE + x * LANES)
+            simd.transpose_tile(tile, count, turned, LANES)
+
+
+@routine
+def _draw_rows(
+    source: tuple[Group, Ring, Group, Ring],
+    frame: int,
+    top: int,
+    height: int,
+    colors: Colors,
+    first: Outlet,
+    row_stride: int,
+) -> None:
+    main, main_ring, chroma, chroma_ring = source
+    waiting = Outlet(simd.address(colors.lines), 4 * LINE_STRIDE, first.count, False)
+    for y in range(top, top + height):
+        outlet = _moved(first, (y - top) * row_stride)
+        blended, luma = waiting if colors.mixes else outlet, colors.lines
+        rings.fill(main, main_ring, frame, y)
+        if colors.mixes and chroma.count and main.rows.counts[y] == 1:
+            luma = simd.advance(main_ring.lines, rings.slots_for(main, main_ring, y)[0])
+        else:
+            _blend_down(main, main_ring, y, colors.scalings, blended)
+        if chroma.count:
+            rings.fill(chroma, chroma_ring, frame, y)
+            scalings = simd.advance(colors.scalings, 2)
+            _blend_down(chroma, chroma_ring, y, scalings, _moved(blended, blended.channel_stride))
+        if colors.mixes:
+            _mix(luma, colors.lines, colors.matrix, outlet)
+
+
+@inline
+def _moved(outlet: Outlet, offset: int) -> Outlet:
+    return Outlet(outlet.address + offset, outlet.channel_stride, outlet.count, outlet.streams)
+
+
+@inline
+def _scale_row(mix: Memory, channel: int, scaling: Scaling, row: Memory) -> None:
+    """Fold a scaling into a row of the matrix before it, and into that one's bounds."""
+    scale, offset = scaling
+    for at in range(4):
+        row[at] = mix[HEAD + 4 * channel + at] * scale
+    row[3] += offset
+    low, high = (
+        (mix[LOW] * scale + offset, mix[HIGH] * scale + offset) if scale else (offset, offset)
+    )
+    row[4], row[5] = min(low, high), max(low, high)
+
+
+@routine
+def _mix(first: Memory, lines: Memory, matrix: Memory, outlet: Outlet) -> None:
+    """Mix a line with the second and third of `lines`."""
+    address, apart, count, streams = outlet
+    for channel in range(3):
+        row = simd.advance(matrix, channel * _MIX_ROW)
+        a, b, c, offset, low, high = row[0], row[1], row[2], row[3], row[4], row[5]
+        for step in range(0, count, STEP):
+            x = min(step, count - STEP)
+            total = simd.load(first, x, STEP) * a + offset
+            total += simd.load(lines, LINE_STRIDE + x, STEP) * b
+            total += simd.load(lines, 2 * LINE_STRIDE + x, STEP) * c
+            _store(clamp(total, low, high), address + channel * apart + 4 * x, streams)
+
+
+@inline
+def _blend_down(group: Group, ring: Ring, y: int, scalings: Memory, outlet: Outlet) -> None:
+    rows = group.rows
+    weights, slots = (
+        simd.advance(rows.weights, y * rows.weights_stride),
+        rings.slots_for(group, ring, y),
+    )
+    _blend((ring.lines, slots, weights), rows.counts[y], group.channels, scalings, outlet)
+
+
+@routine
+def _blend(rows: Rows, taps: int, channels: int, scalings: Memory, outlet: Outlet) -> None:
+    # With a constant count, the taps stay in registers.
+    if taps == 1:
+        _sum_rows(rows, 1, 1, channels, scalings, outlet)
+    elif taps == 2:
+        _sum_rows(rows, 2, 2, channels, scalings, outlet)
+    elif taps == 3:
+        _sum_rows(rows, 3, 3, channels, scalings, outlet)
+    elif taps == 4:
+        _sum_rows(rows, 4, 4, channels, scalings, outlet)
+    else:
+        _sum_rows(rows, 4, taps, channels, scalings, outlet)
+
+
+@inline
+def _sum_rows(
+    rows: Rows, held: int, taps: int, channels: int, scalings: Memory, outlet: Outlet
+) -> None:
+    (ring, slots, weights), (address, apart, count, streams) = rows, outlet
+    for channel in range(channels):
+        scale, offset = scalings[2 * channel], scalings[2 * channel + 1]
+        shares = weights[0] * scale, weights[1] * scale, weights[2] * scale, weights[3] * scale
+        starts = slots[0], slots[1], slots[2], slots[3]
+        for step in range(0, count, STEP):
+            x = min(step, count - STEP)
+            values = simd.advance(ring, channel * LINE_STRIDE + x)
+            total = simd.load(values, starts[0], STEP) * shares[0] + offset
+            for tap in range(1, held):
+                total += simd.load(values, starts[tap], STEP) * shares[tap]
+            for tap in range(held, taps):
+                total += simd.load(values, slots[tap], STEP) * (weights[tap] * scale)
+            _store(total, address + channel * apart + 4 * x, streams)
+
+
+@inline
+def _store(values: Vec, address: int, streams: bool) -> None:
+    if streams:
+        simd.stream(simd.pointer(address, np.float32), values)
+    else:
+        simd.store(simd.pointer(address, np.float32), 0, values)

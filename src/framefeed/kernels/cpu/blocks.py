@@ -1,0 +1,116 @@
+"""Recolouring blocks of resampled float32 planes, and storing them in the target's own form."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from framefeed.dtypes import Dtype
+from framefeed.kernels.color_program import HEAD
+from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.color import final_scaling, most_channels, recolor
+from framefeed.kernels.cpu.orders import Order
+from framefeed.kernels.cpu.pixels import (
+    ITEM_BYTES,
+    UNSCALED,
+    pack,
+    stream_floats,
+    write_rgb_bytes,
+    write_values,
+)
+from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory
+from framefeed.kernels.jit import inline, routine
+from framefeed.plan.job import Target
+
+BLOCK_PIXELS = 1024
+BLOCK_STRIDE = BLOCK_PIXELS + 5 * LANES  # between channels; a power of two would thrash the cache
+
+
+class Block(NamedTuple):
+    """A rectangle of the output, in the terms of the job's rows and columns."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+    line_stride: int
+    turned: bool  # whether its lines are columns, as they are where the target is transposed
+
+
+class Writer(NamedTuple):
+    target: Target
+    streams: bool  # whether whole cache lines are stored past the cache
+    program: Memory
+    program_size: int
+    # A last scaling, as in normalising, costs nothing while floats are written, so it is left out
+    # of the program's size. It is a factor and an offset for each channel.
+    scalings: Memory
+    planes: Memory  # where a block is to be put
+    span: int  # the size of those, and of each of the two spare areas after them
+
+
+@inline
+def writer_for(order: Order, target: Target, channels: int) -> tuple[Writer, np.ndarray]:
+    """A writer of blocks of so many channels, and the memory that the caller must keep alive."""
+    program, whole = order.program, order.program_size
+    size = whole if target.dtype == Dtype.UINT8 else final_scaling(program, whole)
+    span = max(channels, most_channels(program, whole)) * BLOCK_STRIDE
+    memory = np.empty(3 * span + 2 * target.channels + LANES, np.float32)
+    planes = simd.aligned(memory)
+    scalings = simd.advance(planes, 3 * span)
+    for at in range(2 * target.channels):
+        scalings[at] = program[size + HEAD + at] if size < whole else UNSCALED[at % 2]
+    streams = order.uncached and target.dtype == Dtype.FLOAT32
+    return Writer(target, streams, program, size, scalings, planes, span), memory
+
+
+@inline
+def is_turned(target: Target) -> bool:
+    return abs(target.row_stride) < abs(target.column_stride)
+
+
+@inline
+def clear_blocks(writer: Writer) -> None:
+    """Lanes beyond a block's edge are computed too, and denormals there would be slow."""
+    for at in range(2 * writer.span):
+        writer.planes[at] = 0
+
+
+@routine
+def write_block(writer: Writer, block: Block, frame: int, skipped: int) -> None:
+    """Finish the block in the writer's planes. It has had the program's first `skipped` numbers."""
+    target, streams, program, size, scalings, planes, span = writer
+    lines, count = block.height, block.width
+    line_stride, stride = target.row_stride, target.column_stride
+    address = target.address + frame * target.frame_stride
+    address += block.top * line_stride + block.left * stride
+    if block.turned:
+        lines, count, line_stride, stride = count, lines, stride, line_stride
+    spare, line = simd.advance(planes, span), simd.advance(planes, 2 * span)
+    program, pixels = simd.advance(program, skipped), lines * block.line_stride
+    planes = recolor(program, size - skipped, planes, spare, BLOCK_STRIDE, pixels)
+
+    channels, dtype, item = target.channels, target.dtype, ITEM_BYTES[target.dtype]
+    packed = target.channel_stride == item < stride == channels * item
+    if packed and channels == 3 and dtype == Dtype.UINT8 and count >= LANES:
+        for y in range(lines):
+            values = simd.advance(planes, y * block.line_stride)
+            write_rgb_bytes(values, BLOCK_STRIDE, count, address + y * line_stride)
+        return
+    length, stride = (count * channels, item) if packed else (count, stride)
+    for channel in range(1 if packed else channels):
+        scaling = UNSCALED if packed else (scalings[2 * channel], scalings[2 * channel + 1])
+        for y in range(lines):
+            values = simd.advance(planes, channel * BLOCK_STRIDE + y * block.line_stride)
+            start = address + channel * target.channel_stride + y * line_stride
+            streamed = streams and stride == 4 and not (start | 4 * length) % CACHE_LINE
+            if packed:
+                in_place = dtype == Dtype.FLOAT32 and not streamed
+                woven = simd.pointer(start, np.float32) if in_place else line
+                pack(values, BLOCK_STRIDE, channels, count, scalings, woven)
+                if in_place:
+                    continue
+                values = line
+            if streamed:
+                stream_floats(values, length, scaling, start)
+            else:
+                write_values(values, length, scaling, start, stride, dtype)

@@ -1,0 +1,97 @@
+"""Jobs as bytes, which can be joined, and which Numba takes faster than tuples and arrays.
+
+An order is a head, a row for each plane, a pair of numbers for each frame and a colour program.
+"""
+
+from struct import Struct
+from typing import NamedTuple
+
+import numpy as np
+
+from framefeed.kernels.color_program import assemble
+from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.simd import Memory
+from framefeed.kernels.jit import inline
+from framefeed.picture import Plane
+from framefeed.plan.axis import Axis
+from framefeed.plan.job import Job, Target
+
+_PLANE_FIELDS = len(Plane._fields)
+_HEAD = Struct("3q2d6q 3q2d6q 2q q 2q 2d 7q q 3q")  # the fields of `Order`, and three lengths
+_HEAD_WORDS = _HEAD.size // 8
+_PLANE, _PAIR = Struct(f"{_PLANE_FIELDS}q"), Struct("2q")
+
+
+class Order(NamedTuple):
+    """A `Job`, as a kernel sees it."""
+
+    rows: Axis
+    columns: Axis
+    origin: tuple[int, int]
+    reduction: int
+    subsampling: tuple[int, int]
+    siting: tuple[float, float]
+    target: Target
+    uncached: bool  # whether the result will have left the cache before anything reads it
+    planes: Memory  # a table for `plane_at`
+    plane_count: int
+    frames: Memory  # each frame of the picture, and then its place in the target
+    frame_count: int
+    program: Memory
+    program_size: int
+
+
+def write_order(job: Job, uncached: bool) -> bytes:
+    picture, rows, columns, color, target, frames, _ = job
+    planes, _, encoding, _, reduction, origin = picture
+    program = assemble(color, sum([plane.channels for plane in planes]))
+    grid = *origin, reduction, *encoding.subsampling, *encoding.siting
+    lengths = len(planes), len(frames), len(program)
+    parts = [_HEAD.pack(*rows, *columns, *grid, *target, uncached, *lengths)]
+    for plane in planes:
+        parts.append(_PLANE.pack(*plane))
+    for pair in frames:
+        parts.append(_PAIR.pack(*pair))
+    parts.append(program.tobytes() + bytes(program.nbytes % 8))
+    return b"".join(parts)
+
+
+@inline
+def read_order(words: Memory) -> tuple[Order, int]:
+    """The order at a pointer to int64, and the count of its words."""
+    floats, at = simd.recast(words, np.float64), simd.advance(words, 29)
+    target = Target(at[0], at[1], at[2], at[3], at[4], at[5], at[6])
+    plane_count, frame_count, program_size = at[8], at[9], at[10]
+    frames_at = _HEAD_WORDS + plane_count * _PLANE_FIELDS
+    program_at = frames_at + 2 * frame_count
+    order = Order(
+        _axis_at(words),
+        _axis_at(simd.advance(words, 11)),
+        (words[22], words[23]),
+        words[24],
+        (words[25], words[26]),
+        (floats[27], floats[28]),
+        target,
+        at[7] != 0,
+        simd.advance(words, _HEAD_WORDS),
+        plane_count,
+        simd.advance(words, frames_at),
+        frame_count,
+        simd.recast(simd.advance(words, program_at), np.float32),
+        program_size,
+    )
+    return order, program_at + (program_size + 1) // 2
+
+
+@inline
+def _axis_at(at: Memory) -> Axis:
+    floats = simd.recast(at, np.float64)
+    return Axis(
+        at[0], at[1], at[2], floats[3], floats[4], at[5], at[6], at[7], at[8], at[9], at[10]
+    )
+
+
+@inline
+def plane_at(table: Memory, number: int) -> Plane:
+    row = simd.advance(table, number * _PLANE_FIELDS)
+    return Plane(row[0], row[1], row[2], row[3], row[4], row[5], row[6])
