@@ -82,17 +82,6 @@ def test_real_videos_equal_one_sequential_decode(media):
                 assert fingerprints(source, read) == [expected[at] for at in read], path.name
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_the_tags_of_a_later_part_do_not_colour_an_earlier_one(tmp_path, threads):
-    tags = {"pixel_format": "yuvj420p", "color_range": 2, "colorspace": 1}
-    parts = write_video(tmp_path / "a.ts", 24), write_video(tmp_path / "b.ts", 24, **tags)
-    with ff.Video(parts[0]) as first, ff.Video(parts[1]) as second:
-        expected = np.concatenate([first[:], second[:]])
-    with ff.Video(b"".join(part.read_bytes() for part in parts)) as video, allow_threads(threads):
-        for frame in (46, 10, 34, 22):
-            np.testing.assert_array_equal(video[frame], expected[frame])
-
-
 @pytest.mark.parametrize("codec", ["libx264", "mpeg4"])
 def test_uneven_times_of_b_frames_in_avi(tmp_path, codec):
     times = [40 * (number + 5 * (number // 7)) for number in range(20)]

@@ -28,7 +28,7 @@ from framefeed.picture import Orientation
 MEMORY_BYTES = 1 << 27
 DISK_BYTES = 1 << 31
 
-_VERSION = 7  # of the entries' layout and of the rules in `scan`
+_VERSION = 8  # of the entries' layout and of the rules in `scan`
 _FOLDERS = 256  # each is pruned by itself, so that no writer ever lists the whole cache
 _BLOCK_BYTES = 4096
 _ARRAYS: dict[str, DTypeLike] = {
@@ -36,7 +36,8 @@ _ARRAYS: dict[str, DTypeLike] = {
     "keyframes": KEYFRAME,
     "packet_of": "<i4",
     "packet_sizes": "<i4",
-    "before_gaps": "<i4",
+    "gaps": "<i4",
+    "new_parameters": "<i4",
 }
 
 

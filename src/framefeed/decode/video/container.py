@@ -20,6 +20,7 @@ _OPTIONS = {
     "protocol_whitelist": "none",
     # Left alone, opening decodes frames to learn what the index already knows.
     "codec_whitelist": "none",
+    "flv_full_metadata": "1",  # with the size that the file should have
 }
 # An MP4's tables say all there is to know about its packets, so none needs a look inside.
 _MP4_OPTIONS = _OPTIONS | {"fflags": "+noparse+nofillin", "probesize": "32"}
@@ -50,7 +51,12 @@ def packet_number(frame: av.VideoFrame, newest: int) -> int:
     return pts if pts is not None and 0 <= pts <= newest else newest
 
 
-def packet_holding(data: bytes) -> av.Packet:
+def max_pixels() -> str:
+    """A decoder's limit, since a header may lie. It counts the padding of rows, hence a margin."""
+    return str(min(limits.frame_pixels * 9 // 8 + (1 << 16), (1 << 31) - 1))
+
+
+def packet_holding(data: bytes | memoryview) -> av.Packet:
     """A packet with FFmpeg's padding and no flags, so that no edit list hides its frame."""
     packet = av.Packet(len(data))
     packet.update(data)
@@ -63,13 +69,14 @@ class Container:
     def __init__(self, file: File, stream: int | None, hwaccel: HWAccel | None = None) -> None:
         self.file, self.name = file, file.name
         self._input = _Input(file.open())
-        self.size = self._input.reader.size
+        self.reader = self._input.reader
+        self.size = self.reader.size
         try:
             self.is_mp4 = self._input.is_mp4()
             self.demuxer = self._open(hwaccel)
             self.stream = _choose_stream(self.name, self.demuxer, stream)
         except BaseException:
-            self._input.reader.close()
+            self.reader.close()
             raise
         for other in self.demuxer.streams:
             if other.index != self.stream.index:
@@ -97,9 +104,13 @@ class Container:
             raise MediaError(self.name, f"{cause} ({error.strerror})") from error
 
     @property
+    def format(self) -> str:
+        return self.demuxer.format.name.partition(",")[0]
+
+    @property
     def marks_only_cuts(self) -> bool:
         """Whether a corrupt packet is a partial one. MPEG streams mark a clean join too."""
-        return self.demuxer.format.name not in ("mpegts", "mpeg")
+        return self.format not in ("mpegts", "mpeg")
 
     def packets(self) -> Iterator[av.Packet]:
         """The stream's packets from the current position, except those that are empty."""
@@ -138,8 +149,7 @@ class Container:
         self.check_frame_size()
         decoder = self.stream.codec_context
         decoder.options = {
-            # The header may lie. FFmpeg counts the padding of rows too, hence the margin.
-            "max_pixels": str(min(limits.frame_pixels * 9 // 8 + (1 << 16), (1 << 31) - 1)),
+            "max_pixels": max_pixels(),
             "err_detect": "explode" if fussy or decoder.name not in _CONCEALING_CODECS else "0",
             **options,
         }
@@ -170,7 +180,7 @@ class Container:
 
     def close(self) -> None:
         self.demuxer.close()
-        self._input.reader.close()
+        self.reader.close()
 
 
 class _Input:

@@ -17,7 +17,7 @@ from framefeed.decode.video.container import (
 )
 from framefeed.decode.video.index import HIDDEN, Index
 from framefeed.decode.video.packets import Packets
-from framefeed.decode.video.pictures import colour_tags_of
+from framefeed.decode.video.parts import Parts
 from framefeed.decode.video.schedule import Run
 
 Decoded = tuple[int, av.VideoFrame]
@@ -53,7 +53,7 @@ class Cursor:
         self._frame_of = index.frame_of.data
         self._packet_of = index.packet_of.data
         self._horizon = index.horizon.data
-        self._before_gaps = set(index.before_gaps.tolist())
+        self._gaps = set(index.gaps.tolist())
         skipping_codecs = _SURELY_SKIPPING_CODECS if careful else _SKIPPING_CODECS
         self._skips = not index.decoded and index.codec in skipping_codecs
         self._start: int | None = None  # the keyframe since which the decoder has run, if it does
@@ -95,6 +95,7 @@ class Cursor:
     def _open(self) -> None:
         self._container = Container(self._file, self._index.stream, self._hwaccel)
         self._packets = Packets(self._container, self._index)
+        self._parts = Parts(self._container, self._index.parameters)
         self._is_skipping = False
         # Extra depth holds each frame back until its thread has finished marking any damage.
         depth = MAX_REORDER_DEPTH if self._index.decoded else self._index.reorder_depth
@@ -114,10 +115,7 @@ class Cursor:
 
     def _restart(self, keyframe: np.void) -> None:
         start = int(keyframe["packet"])
-        # In joined videos, the tags of a later part would stick to an untagged earlier one.
-        if start < self._packets.number and (
-            colour_tags_of(self._decoder) != self._index.colour_tags
-        ):
+        if start < self._packets.number and not self._parts.can_go_back:
             self._reopen()
         if (self.careful or self._index.decoded) and self._packets.number == 0 < start:
             self._prime()
@@ -125,6 +123,7 @@ class Cursor:
             self._reopen()
             self._packets.wind_to(start)
         self._decoder.flush_buffers()
+        self._parts.restart()
         self._start, self._first, self._newest = start, int(keyframe["frame"]), HIDDEN
         self._awaited.clear()
         self._unconfirmed.clear()
@@ -142,8 +141,10 @@ class Cursor:
         is_reachable = frame >= self._first
         if packet.is_corrupt and is_reachable and self._container.marks_only_cuts:
             raise Spoiled(number, "the file is cut short")  # which decoders do not always notice
-        if number in self._before_gaps:
+        if number in self._gaps and not 0 < number == self._start:
             raise Spoiled(number, "a stretch is missing from the file")
+        if packet.is_keyframe:
+            self._parts.note(number, packet)
         skip = self._skips and number != self._start and not (is_reachable and is_wanted(frame))
         if skip != self._is_skipping:
             self._decoder.skip_frame = "NONREF" if skip else "DEFAULT"
@@ -200,6 +201,7 @@ class Cursor:
             self._newest = frame
             waiting = self._unconfirmed
             if is_wanted(frame):
+                self._parts.mend(packet, picture)
                 waiting.append((frame, picture))
             while waiting and self._horizon[self._packet_of[waiting[0][0]]] <= frame:
                 yield waiting.popleft()

@@ -14,7 +14,7 @@ import av
 from framefeed.ceilings import limits
 from framefeed.decode.files import File
 from framefeed.decode.video.container import Container, packet_holding
-from framefeed.decode.video.pictures import colour_tags_of, orientation_of
+from framefeed.decode.video.pictures import orientation_of
 from framefeed.errors import MediaError
 from framefeed.picture import Orientation
 
@@ -32,7 +32,6 @@ class Look(NamedTuple):
     width: int
     orientation: Orientation
     pixel_aspect: float
-    colour_tags: int
     may_reorder: bool  # whether it is H.264 or HEVC that does not rule out reordering
     may_hold_fields: bool  # whether a packet may be half a frame
 
@@ -81,7 +80,6 @@ def _look(container: Container, packets: Iterable[av.Packet]) -> Look | None:
         frame.width,
         orientation_of(frame),
         pixel_aspect=float(aspect or 1),
-        colour_tags=colour_tags_of(decoder),
         may_reorder=decoder.name in _NAL_CODECS and decoder.has_b_frames,
         may_hold_fields=decoder.name == "h264" and frame.interlaced_frame,
     )

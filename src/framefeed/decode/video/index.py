@@ -29,7 +29,7 @@ class Index:
     width: int
     orientation: Orientation
     pixel_aspect: float
-    colour_tags: int  # of the first frame
+    parameters: int  # a digest of any that the first packet brings
     time_base: Fraction
     fps: float
     duration: float
@@ -37,7 +37,8 @@ class Index:
     ticks: np.ndarray  # for each frame, its timestamp in units of `time_base`
     packet_of: np.ndarray  # for each frame, as far as the file goes if it is cut short
     packet_sizes: np.ndarray
-    before_gaps: np.ndarray  # the last packet before each stretch that the file has lost
+    gaps: np.ndarray  # the packets that no decoder can reach, since bytes before them are lost
+    new_parameters: np.ndarray  # the packets that no seek may pass, since it would miss those
     keyframes: np.ndarray  # of KEYFRAME; the first starts frame 0
 
     def __len__(self) -> int:

@@ -33,6 +33,7 @@ class Listing(NamedTuple):
     trusted: bool  # whether, as a rule, each packet is one frame and has that frame's timestamp
     packets: np.ndarray  # of _PACKET
     lost: int  # frames that the file promises but is too short to hold
+    new_parameters: list[int]  # the packets that bring any which a seek would miss
 
 
 def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing:
@@ -43,6 +44,9 @@ def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing
     is_vp8 = codec.canonical_name == "vp8"
     if not is_vp8:
         container.skip_payloads()
+    new_parameters: list[int] = []
+    if container.format == "flv":  # whose parameters lie between its packets
+        upcoming = _noting_parameters(upcoming, video.codec_context.extradata, new_parameters)
     packets = _tabulate(upcoming, is_vp8)
 
     lost = 0
@@ -54,7 +58,7 @@ def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing
             lost = sum(not entry.is_discard for entry in unread)
 
     trusted = codec.intra_only or (
-        container.demuxer.format.name.partition(",")[0] in _TRUSTED_FORMATS
+        container.format in _TRUSTED_FORMATS
         and codec.canonical_name in _TRUSTED_CODECS
         and not (is_vp8 and packets["is_discard"].any())
     )
@@ -64,7 +68,18 @@ def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing
     is_bare = container.demuxer.format.flags & Flags.no_timestamps.value
     rate = (is_bare and video.guessed_rate) or video.average_rate or video.guessed_rate
     clock = Clock(_fraction(video.time_base), _fraction(rate) if rate else None, last_duration)
-    return Listing(video.index, codec, clock, trusted, packets, lost)
+    return Listing(video.index, codec, clock, trusted, packets, lost, new_parameters)
+
+
+def _noting_parameters(
+    packets: Iterator[av.Packet], current: bytes | None, changes: list[int]
+) -> Iterator[av.Packet]:
+    for number, packet in enumerate(packets):
+        if packet.is_keyframe and packet.has_sidedata("new_extradata"):
+            previous, current = current, bytes(packet.get_sidedata("new_extradata"))
+            if current != previous:
+                changes.append(number)
+        yield packet
 
 
 def _fraction(ratio: Any) -> Fraction:

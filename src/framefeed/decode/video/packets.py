@@ -1,5 +1,6 @@
 """Reading packets by number. Seeking is only ever a shortcut: each landing is checked."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -25,6 +26,7 @@ class Packets:
         self._container = container
         self._time_base = container.stream.time_base or 1
         self._sizes = index.packet_sizes.data
+        self._barriers = index.new_parameters.tolist()
         self._upcoming = container.packets()
 
     def read(self) -> av.Packet:
@@ -38,6 +40,11 @@ class Packets:
         """Make `keyframe` the next packet. If that fails, the container is of no further use."""
         if keyframe["packet"] == self.number:
             return True
+        number = int(keyframe["packet"])
+        if bisect(self._barriers, self.number - 1) != bisect(self._barriers, number):
+            if number > self.number:
+                self.wind_to(number)
+            return number == self.number
         demuxer, stream = self._container.demuxer, self._container.stream
         for offset, by_bytes in self._ways_to(keyframe):
             with suppress(av.FFmpegError):
@@ -57,7 +64,7 @@ class Packets:
     def _ways_to(self, keyframe: np.void) -> Iterator[tuple[int, bool]]:
         """Offsets to seek to, and whether each is in bytes. Formats differ in which works."""
         _, _, position, pts, dts = keyframe.item()
-        if position != UNKNOWN and self._container.demuxer.format.name in _SEEK_BY_BYTES:
+        if position != UNKNOWN and self._container.format in _SEEK_BY_BYTES:
             yield position, True
         if pts != UNKNOWN:
             yield pts, False

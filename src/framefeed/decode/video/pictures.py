@@ -40,6 +40,16 @@ _PLANES = {
 }
 
 
+class ColourTags(NamedTuple):
+    range: int
+    matrix: int
+    transfer: int
+    primaries: int
+
+
+UNTAGGED = ColourTags(0, 2, 2, 2)
+
+
 class Layout(NamedTuple):
     channels: tuple[int, ...]  # of each plane
     dtype: Dtype
@@ -79,10 +89,16 @@ def orientation_of(frame: av.VideoFrame) -> Orientation:
     return Orientation(flip_vertical=d < 0, flip_horizontal=a < 0)
 
 
-def colour_tags_of(decoder: av.VideoCodecContext) -> int:
-    """One number for the tags that the decoder will give to frames that state none."""
-    tags = decoder.color_range, decoder.colorspace, decoder.color_trc, decoder.color_primaries
-    return hash(tags)
+def colour_tags_of(tagged: av.VideoFrame | av.VideoCodecContext) -> ColourTags:
+    return ColourTags(
+        tagged.color_range, tagged.colorspace, tagged.color_trc, tagged.color_primaries
+    )
+
+
+def retag(frame: av.VideoFrame, tags: ColourTags) -> None:
+    frame.color_range, frame.colorspace, frame.color_trc, frame.color_primaries = tags
+    if not tags.range and frame.format.name.startswith("yuvj"):  # a name that lingers too
+        frame.color_range = _LIMITED_RANGE
 
 
 def _tags_of(

@@ -1,7 +1,7 @@
 """Building an index: from the packets alone where they tell the truth, else by decoding them."""
 
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from framefeed.decode.video.container import (
     Container,
     ffmpeg_errors,
 )
+from framefeed.decode.video.gaps import find_gaps
 from framefeed.decode.video.glance import declared_depth, first_look
-from framefeed.decode.video.index import HIDDEN, KEYFRAME, Index, frames_of_packets
+from framefeed.decode.video.index import HIDDEN, KEYFRAME, UNKNOWN, Index, frames_of_packets
 from framefeed.decode.video.listing import Listing, list_packets
+from framefeed.decode.video.parts import Keyframes
 from framefeed.decode.video.timing import ascends, extend_past_cut, time_frames
 from framefeed.errors import MediaError
 
@@ -28,10 +30,16 @@ def scan(file: File, stream: int | None) -> Index:
             upcoming = container.readable_packets()
             if (first := next(upcoming, None)) is None:
                 raise MediaError(file.name, "its video stream has no frames")
+            parameters, _ = Keyframes(container).news(first)
             look = first_look(container, first)
             listing = list_packets(container, chain([first], upcoming))
+            found = find_gaps(container, listing.packets)
         packets = listing.packets
         is_key = packets["is_keyframe"].copy()
+        partial = [gap.packet for gap in found if not gap.is_whole]
+        is_key[partial] = False
+        gaps = np.union1d(partial, [gap.packet + 1 for gap in found]).astype(np.int32)
+        gaps = gaps[gaps < len(packets)]
         packet_of = None if look.may_hold_fields else _order_by_timestamps(listing)
         depth = 0
         # Careless muxers stamp packets in the order of decoding.
@@ -40,7 +48,7 @@ def scan(file: File, stream: int | None) -> Index:
             packet_of = None if depth else packet_of
         decoded = packet_of is None
         if packet_of is None:
-            packet_of, starts_afresh = _order_by_decoding(file, listing)
+            packet_of, starts_afresh = _order_by_decoding(file, listing, gaps, is_key)
             is_key &= starts_afresh
 
     timing = time_frames(packets, packet_of, listing.clock, depth)
@@ -56,11 +64,12 @@ def scan(file: File, stream: int | None) -> Index:
         width=look.width,
         orientation=look.orientation,
         pixel_aspect=look.pixel_aspect,
-        colour_tags=look.colour_tags,
+        parameters=parameters,
         decoded=decoded,
         packet_of=packet_of,
         packet_sizes=packets["size"].astype(np.int32),
-        before_gaps=_before_gaps(packets),
+        gaps=gaps,
+        new_parameters=np.array(listing.new_parameters, np.int32),
         keyframes=_keyframes(packets, packet_of, is_key),
         **timing._asdict(),
     )
@@ -84,49 +93,45 @@ def _order_by_timestamps(listing: Listing) -> np.ndarray | None:
     return None if (is_key[shown] & (pts[shown] < newest)).any() else packet_of
 
 
-def _order_by_decoding(file: File, listing: Listing) -> tuple[np.ndarray, np.ndarray]:
+def _order_by_decoding(
+    file: File, listing: Listing, gaps: np.ndarray, is_key: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The packet of each frame, and for each packet whether its frame needs no earlier one."""
     packets = listing.packets
     starts_afresh = np.zeros(len(packets), bool)
     sound: list[int] = []
     failed: set[int] = set()
     with closing(Container(file, listing.stream)) as container:
-        container.open_decoder(reorder_depth=MAX_REORDER_DEPTH, options=_NO_PIXELS)
-        for packet, frame in container.decode(islice(container.readable_packets(), len(packets))):
-            if frame is None:
-                failed.add(packet)
-            else:
-                sound.append(packet)
-                starts_afresh[packet] = frame.key_frame
+        decoder = container.open_decoder(reorder_depth=MAX_REORDER_DEPTH, options=_NO_PIXELS)
+        upcoming = container.readable_packets()
+        # Across a gap, a decoder would shuffle the spoiled frames in among those before it.
+        for start, stop in pairwise(np.union1d(gaps, [0, len(packets)]).tolist()):
+            spoiled = int(np.append(is_key[start:stop], True).argmax()) if start in gaps else 0
+            failed.update(range(start, start + spoiled))
+            for place, frame in container.decode(islice(upcoming, spoiled, stop - start)):
+                packet = start + spoiled + place
+                if frame is None:
+                    failed.add(packet)
+                else:
+                    sound.append(packet)
+                    starts_afresh[packet] = frame.key_frame
+            decoder.flush_buffers()
     if not sound:
         raise MediaError(file.name, "none of its frames can be decoded")
 
     # A damaged frame keeps its number. Failures before the first frame are what a cut left behind.
     damaged: list[int] = []
-    for packet in sorted(set(range(sound[0], len(packets))).difference(sound)):
+    for packet in sorted(
+        set(range(min(sound[0], gaps.min(initial=sound[0])), len(packets))).difference(sound)
+    ):
         # Decoders drop without a word the B-frames that refer to a frame which failed.
         if packet in failed or damaged[-1:] == [packet - 1]:
             damaged.append(packet)
-    if ascends(packets["pts"][sound]):
-        places = packets["pts"][sound].searchsorted(packets["pts"][damaged])
-    else:
-        places = np.searchsorted(np.maximum.accumulate(sound), damaged)
+    places = np.searchsorted(np.maximum.accumulate(sound), damaged)
+    if ascends(shown := packets["pts"][sound]):
+        due = packets["pts"][damaged]
+        places = np.where(due == UNKNOWN, places, shown.searchsorted(due))
     return np.insert(sound, places, damaged), starts_afresh
-
-
-def _before_gaps(packets: np.ndarray) -> np.ndarray:
-    """Where a transport stream's counters and its clock both skip, in the middle of a GOP.
-
-    The packet there may be partial, and those after it lack their references. Decoders often say
-    nothing of either.
-    """
-    if not packets["is_corrupt"][:-1].any():
-        return np.empty(0, np.int32)
-    steps = np.diff(packets["dts"].astype(float))
-    jumps = (steps < 0) | (steps > 1.5 * np.median(steps))
-    # FFmpeg's mark falls on one of the two packets before the gap.
-    marked = np.convolve(packets["is_corrupt"], [1, 1])[: len(steps)] > 0
-    return np.flatnonzero(jumps & marked & ~packets["is_keyframe"][1:]).astype(np.int32)
 
 
 def _keyframes(packets: np.ndarray, packet_of: np.ndarray, is_key: np.ndarray) -> np.ndarray:
