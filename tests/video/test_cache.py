@@ -96,7 +96,7 @@ def test_writers_may_race(kind, folder, scans, monkeypatch):
 def test_both_caches_are_bounded(kind, tmp_path, folder, monkeypatch):
     monkeypatch.setattr(cache, "MEMORY_BYTES", 20_000)
     monkeypatch.setattr(cache, "DISK_BYTES", 5 * 4096 * cache._FOLDERS)
-    monkeypatch.setattr(cache, "_path_of", lambda key: folder / f"{key}.index")
+    monkeypatch.setattr(cache, "_path_of", lambda key: f"{folder}/{key}.index")
     for number in range(40):
         ff.Video(shutil.copy(kind("b_frames.mp4"), tmp_path / f"{number}.mp4"))
     assert len(list(folder.iterdir())) == 5

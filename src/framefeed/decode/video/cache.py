@@ -1,7 +1,7 @@
 """Indexes kept in memory and on disk, so that a known file opens without a scan.
 
-An entry is named after the file's stamp, so a changed file finds none. Entries are checksummed and
-appear by renaming. Whatever goes wrong here costs a scan and nothing else.
+An entry is named after the file's stamp, so a changed file finds none. Entries are checksummed, so
+one that is half written counts as damaged. Whatever goes wrong here costs a scan and nothing else.
 """
 
 import hashlib
@@ -19,7 +19,6 @@ import av
 import numpy as np
 from numpy.typing import DTypeLike
 
-from framefeed import atomic
 from framefeed.decode.files import File
 from framefeed.decode.video.index import KEYFRAME, Index
 from framefeed.decode.video.scan import scan
@@ -93,18 +92,22 @@ def _footprint(index: Index) -> int:
     return 2 * sum(getattr(index, name).nbytes for name in _ARRAYS) + 2048
 
 
-def _path_of(key: str) -> Path | None:
+def _path_of(key: str) -> str | None:
     root = os.environ.get("FRAMEFEED_INDEX_CACHE")
     if root is None:
         caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         root = os.path.join(caches, "framefeed", "indexes")
-    return Path(root, key[:2], f"{key[2:]}.index") if root else None
+    return f"{root}/{key[:2]}/{key[2:]}.index" if root else None
 
 
-def _load(path: Path) -> Index | None:
+def _load(path: str) -> Index | None:
     try:
-        line, _, data = zlib.decompress(path.read_bytes()).partition(b"\n")
-    except (OSError, zlib.error):
+        with open(path, "rb", buffering=0) as file:
+            line, _, data = zlib.decompress(file.read()).partition(b"\n")
+    except zlib.error:
+        _delete(path)
+        return None
+    except OSError:
         return None
     facts, offset = json.loads(line), 0
     for name, dtype in _ARRAYS.items():
@@ -115,33 +118,40 @@ def _load(path: Path) -> Index | None:
     return Index(**facts)
 
 
-def _save(path: Path, index: Index) -> None:
+def _save(path: str, index: Index) -> None:
     facts = {field.name: getattr(index, field.name) for field in fields(index)}
     arrays = [np.asarray(facts[name], dtype).tobytes() for name, dtype in _ARRAYS.items()]
     facts |= {name: len(facts[name]) for name in _ARRAYS} | {"time_base": str(index.time_base)}
     entry = zlib.compress(b"".join([json.dumps(facts).encode(), b"\n", *arrays]), level=1)
 
-    with atomic.writing(path, durable=False) as file:
+    folder = os.path.dirname(path)
+    if not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
+    with open(path, "xb", buffering=0) as file:
         file.write(entry)
     # Listing a folder costs more than a scan, so do it once for each sixteenth of it written.
     share = DISK_BYTES // _FOLDERS
-    if int(path.stem, 16) % max(1, share // 16) < _on_disk(len(entry)):
+    if zlib.crc32(os.fsencode(path)) % max(1, share // 16) < _on_disk(len(entry)):
         _prune(path, share)
 
 
-def _prune(newest: Path, share: int) -> None:
+def _prune(newest: str, share: int) -> None:
     """Delete the oldest entries beside `newest` until their folder is within its share."""
-    atomic.remove_abandoned(newest.parent)
     entries = []
-    for path in newest.parent.glob("*.index"):
+    for path in Path(newest).parent.glob("*.index"):
         with suppress(OSError):  # another process is pruning too
             status = path.stat()
             entries.append((status.st_mtime_ns, _on_disk(status.st_size), path))
     total = 0
     for _, size, path in sorted(entries, reverse=True):
         total += size
-        if total > share and path != newest:
-            path.unlink(missing_ok=True)
+        if total > share and path != Path(newest):
+            _delete(path)
+
+
+def _delete(path: str | Path) -> None:
+    with suppress(OSError):
+        os.unlink(path)
 
 
 def _on_disk(size: int) -> int:

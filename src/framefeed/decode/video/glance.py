@@ -21,6 +21,7 @@ from framefeed.picture import Orientation
 _NAL_CODECS = ("h264", "hevc")
 _BLANKABLE_CODECS = ("vp8", "vp9")
 _HEAD_BYTES = 1200  # enough for the settings that encoders write before their first frame
+_SLICE_HEADER_BYTES = 256
 _SAMPLE_PACKETS = 16
 _NEVER_MIND_PIXELS = {"skip_loop_filter": "all", "err_detect": "0"}
 # When strict, H.264 assumes the deepest reordering that the stream allows.
@@ -87,24 +88,29 @@ def _look(container: Container, packets: Iterable[av.Packet]) -> Look | None:
 
 def _ever_more_of(data: memoryview, codec: str) -> Iterator[bytes]:
     if codec in _NAL_CODECS:
-        yield _head(data)
+        yield _head(data, codec)
     elif codec in _BLANKABLE_CODECS:
         yield bytes(data[:_HEAD_BYTES]).ljust(len(data), b"\0")
     yield bytes(data)
 
 
 def _heads(container: Container) -> Iterator[av.Packet]:
-    return (packet_holding(_head(memoryview(packet))) for packet in container.readable_packets())
+    codec = container.stream.codec_context.name
+    for packet in container.readable_packets():
+        yield packet_holding(_head(memoryview(packet), codec))
 
 
-def _head(data: memoryview) -> bytes:
+def _head(data: memoryview, codec: str) -> bytes:
     """H.264 or HEVC up to the start of its first long unit. In MP4, each follows its length."""
+    # HEVC would decode the zeros past the end as a whole frame, but it soon chokes on ones.
+    ones = b"\xff" * _HEAD_BYTES if codec == "hevc" else b""
     if data[:3] == b"\0\0\1" or data[:4] == b"\0\0\0\1":  # or a start code, as in other formats
-        return bytes(data[:_HEAD_BYTES])
+        return bytes(data[:_HEAD_BYTES]) + ones
     at = 0
     while at < min(len(data), 4 * _HEAD_BYTES):
         length = int.from_bytes(data[at : at + 4])
         if length > _HEAD_BYTES:
-            return b"".join([data[:at], _HEAD_BYTES.to_bytes(4), data[at + 4 :][:_HEAD_BYTES]])
+            unit = bytes(data[at + 4 :][:_SLICE_HEADER_BYTES]) + ones
+            return b"".join([data[:at], len(unit).to_bytes(4), unit])
         at += 4 + length
     return bytes(data[:at])

@@ -1,8 +1,9 @@
 """What a container says of its packets, and whether it is to be believed."""
 
+import struct
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from framefeed.errors import MediaError
 _COLUMNS = ("pts", "dts", "pos", "size", "duration", "is_keyframe", "is_corrupt", "is_discard")
 _PACKET = np.dtype([(name, bool if name.startswith("is_") else "<i8") for name in _COLUMNS])
 _fields_of = attrgetter(*_COLUMNS)
+_pack = struct.Struct("<5q3?").pack  # as a _PACKET
 _ROWS_AT_ONCE = 512
 
 _TRUSTED_FORMATS = {"mp4", "mov", "matroska", "mpegts", "flv", "ivf"}
@@ -90,13 +92,13 @@ def _fraction(ratio: Any) -> Fraction:
 def _tabulate(packets: Iterator[av.Packet], is_vp8: bool) -> np.ndarray:
     """A row for each packet. This holds the GIL, so no Python runs for each one."""
     fields = _fields_of_vp8 if is_vp8 else _fields_of
-    tables = []
+    table = bytearray()
     while rows := list(map(fields, islice(packets, _ROWS_AT_ONCE))):
-        tables.append(table := np.empty(len(rows), _PACKET))
-        for name, column in zip(_COLUMNS, zip(*rows, strict=True), strict=True):
-            known = None not in column
-            table[name] = column if known else [UNKNOWN if n is None else n for n in column]
-    return np.concatenate(tables)
+        try:
+            table += b"".join(starmap(_pack, rows))
+        except struct.error:
+            table += b"".join([_pack(*[UNKNOWN if n is None else n for n in row]) for row in rows])
+    return np.frombuffer(table, _PACKET)
 
 
 def _fields_of_vp8(packet: av.Packet) -> tuple[Any, ...]:
