@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import av
-import numpy as np
 from av.codec.hwaccel import HWAccel
 
 from framefeed.decode.files import File
@@ -15,7 +14,7 @@ from framefeed.decode.video.container import (
     packet_holding,
     packet_number,
 )
-from framefeed.decode.video.index import HIDDEN, Index
+from framefeed.decode.video.index import HIDDEN, Index, Keyframe
 from framefeed.decode.video.packets import Packets
 from framefeed.decode.video.parts import Parts
 from framefeed.decode.video.schedule import Run
@@ -113,8 +112,8 @@ class Cursor:
         self._container.close()
         self._open()
 
-    def _restart(self, keyframe: np.void) -> None:
-        start = int(keyframe["packet"])
+    def _restart(self, keyframe: Keyframe) -> None:
+        start = keyframe.packet
         if start < self._packets.number and not self._parts.can_go_back:
             self._reopen()
         if (self.careful or self._index.decoded) and self._packets.number == 0 < start:
@@ -124,7 +123,7 @@ class Cursor:
             self._packets.wind_to(start)
         self._decoder.flush_buffers()
         self._parts.restart()
-        self._start, self._first, self._newest = start, int(keyframe["frame"]), HIDDEN
+        self._start, self._first, self._newest = start, keyframe.frame, HIDDEN
         self._awaited.clear()
         self._unconfirmed.clear()
 

@@ -1,8 +1,10 @@
 """Which packet holds which frame, when it is shown, and where decoding can start."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +13,18 @@ from framefeed.picture import Orientation
 UNKNOWN = -(1 << 63)  # a position or a timestamp that the container does not give
 HIDDEN = -1  # the frame of a packet that shows none
 
-# `frame` is the first that decoding from `packet` gives; the rest is for finding that packet.
-KEYFRAME = np.dtype([(field, "<i8") for field in ("packet", "frame", "pos", "pts", "dts")])
+
+class Keyframe(NamedTuple):
+    """Where decoding can start. The last three are for finding the packet."""
+
+    packet: int
+    frame: int  # the first that decoding from there gives
+    pos: int
+    pts: int
+    dts: int
+
+
+KEYFRAME = np.dtype([(field, "<i8") for field in Keyframe._fields])
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,21 +96,11 @@ class Index:
         is_fine = tick <= 1e-3 and tick * self.fps < 0.5
         return np.abs(seconds) * 2.0**-23 + (tick / 2 if is_fine else 0)
 
-    def keyframe_before(self, frames: np.ndarray) -> np.ndarray:
-        """For each frame, the row of `keyframes` from which to decode it.
-
-        In an open GOP, frames that follow a keyframe in the file are shown before it, and need the
-        keyframe before that.
-        """
-        shown_before = self.keyframes["frame"].searchsorted(frames, "right")
-        decoded_before = self.keyframes["packet"].searchsorted(self.packet_of[frames], "right")
-        return np.maximum(np.minimum(shown_before, decoded_before) - 1, 0)
-
     def gop_end(self, frame: int) -> int:
         """The next keyframe after `frame`, or else the number of frames that the file holds."""
-        starts = self.keyframes["frame"]
-        following = starts.searchsorted(frame, "right")
-        return int(starts[following]) if following < len(starts) else len(self.packet_of)
+        starts = self.keyframes["frame"].data
+        following = bisect_right(starts, frame)
+        return starts[following] if following < len(starts) else len(self.packet_of)
 
     def without_keyframes(self, packets: list[int]) -> "Index":
         return replace(self, keyframes=self.keyframes[~np.isin(self.keyframes["packet"], packets)])

@@ -7,10 +7,9 @@ from itertools import chain
 from typing import Final
 
 import av
-import numpy as np
 
 from framefeed.decode.video.container import Container
-from framefeed.decode.video.index import UNKNOWN, Index
+from framefeed.decode.video.index import UNKNOWN, Index, Keyframe
 from framefeed.errors import MediaError
 
 _SEEK_BY_BYTES = {"mpegts", "mpeg", "h264", "hevc", "m4v", "mpegvideo"}
@@ -36,11 +35,11 @@ class Packets:
         self.number += 1
         return packet
 
-    def seek(self, keyframe: np.void) -> bool:
+    def seek(self, keyframe: Keyframe) -> bool:
         """Make `keyframe` the next packet. If that fails, the container is of no further use."""
-        if keyframe["packet"] == self.number:
+        if keyframe.packet == self.number:
             return True
-        number = int(keyframe["packet"])
+        number = keyframe.packet
         if bisect(self._barriers, self.number - 1) != bisect(self._barriers, number):
             if number > self.number:
                 self.wind_to(number)
@@ -61,9 +60,9 @@ class Packets:
             next(packets, None)
         self._put_back(next(packets, None), number)
 
-    def _ways_to(self, keyframe: np.void) -> Iterator[tuple[int, bool]]:
+    def _ways_to(self, keyframe: Keyframe) -> Iterator[tuple[int, bool]]:
         """Offsets to seek to, and whether each is in bytes. Formats differ in which works."""
-        _, _, position, pts, dts = keyframe.item()
+        _, _, position, pts, dts = keyframe
         if position != UNKNOWN and self._container.format in _SEEK_BY_BYTES:
             yield position, True
         if pts != UNKNOWN:
@@ -72,9 +71,9 @@ class Packets:
             yield dts, False
             yield max(dts - int(1 / self._time_base), UNKNOWN), False
 
-    def _find(self, keyframe: np.void) -> bool:
+    def _find(self, keyframe: Keyframe) -> bool:
         """Read on to this packet, since a seek may land early. False if it landed late."""
-        number, _, position, pts, _ = keyframe.item()
+        number, _, position, pts, _ = keyframe
         for packet in _carry_side_data(self._upcoming):
             if position == UNKNOWN:  # as for most packets of an MPEG program stream
                 is_there, is_past = packet.pts == pts, (packet.dts or 0) > pts

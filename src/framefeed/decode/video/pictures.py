@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import av
@@ -9,6 +10,7 @@ import numpy as np
 
 from framefeed.dtypes import Dtype
 from framefeed.picture import BT601, BT709, BT2020, Encoding, Orientation, Picture, Plane
+from framefeed.records import maker
 
 # The numbers of the tags are those of ITU-T H.273.
 _LUMA_SHARES = {1: BT709, 4: (0.30, 0.11), 7: (0.212, 0.087), 9: BT2020, 10: BT2020}
@@ -39,6 +41,9 @@ _PLANES = {
     r"bgr[a0]": ("bgra",),
 }
 
+_plane, _picture = maker(Plane), maker(Picture)
+_colour_tags = attrgetter("color_range", "colorspace", "color_trc", "color_primaries")
+
 
 class ColourTags(NamedTuple):
     range: int
@@ -58,23 +63,23 @@ class Layout(NamedTuple):
 
 def picture_of(frame: av.VideoFrame, codec: str, size: tuple[int, int], tonemap: bool) -> Picture:
     """The picture that `frame` holds, in a video whose header gives `size`."""
-    name, planes = frame.format.name, frame.planes
-    tags = _tags_of(frame, name, codec, tonemap)
-    if not _channels_of(name) or planes[0].line_size < 0:
+    name, planes, tags = frame.format.name, frame.planes, _tags_of(frame)
+    channels, dtype, encoding = _layout(name, name, tags, codec, tonemap)
+    if not channels or planes[0].line_size < 0:
         frame = frame.reformat(format=_plain_format(name), threads=1)
-        name, planes = frame.format.name, frame.planes
-    channels, dtype, encoding = _layout(name, *tags)
+        planes = frame.planes
+        channels, dtype, encoding = _layout(frame.format.name, name, tags, codec, tonemap)
     described = [
-        Plane(plane.buffer_ptr, plane.height, plane.width, count, plane.line_size, dtype)
+        _plane((plane.buffer_ptr, plane.height, plane.width, count, plane.line_size, dtype, 0))
         for plane, count in zip(planes, channels, strict=False)  # alpha, if any, is left out
     ]
-    coded_size = frame.height, frame.width
-    return Picture(tuple(described), frame, encoding, None if coded_size == size else coded_size)
+    coded_size = None if (own := (frame.height, frame.width)) == size else own
+    return _picture((tuple(described), frame, encoding, coded_size, 1, (0, 0)))
 
 
 def layout_of(frame: av.VideoFrame, name: str, codec: str, tonemap: bool) -> Layout:
     """What the planes of `frame` mean, given that they have the pixel format `name`."""
-    return _layout(name, *_tags_of(frame, name, codec, tonemap))
+    return _layout(name, name, _tags_of(frame), codec, tonemap)
 
 
 def orientation_of(frame: av.VideoFrame) -> Orientation:
@@ -90,9 +95,7 @@ def orientation_of(frame: av.VideoFrame) -> Orientation:
 
 
 def colour_tags_of(tagged: av.VideoFrame | av.VideoCodecContext) -> ColourTags:
-    return ColourTags(
-        tagged.color_range, tagged.colorspace, tagged.color_trc, tagged.color_primaries
-    )
+    return ColourTags(*_colour_tags(tagged))
 
 
 def retag(frame: av.VideoFrame, tags: ColourTags) -> None:
@@ -101,25 +104,14 @@ def retag(frame: av.VideoFrame, tags: ColourTags) -> None:
         frame.color_range = _LIMITED_RANGE
 
 
-def _tags_of(
-    frame: av.VideoFrame, name: str, codec: str, tonemap: bool
-) -> tuple[bool, int, int, int, int]:
-    chroma_location = getattr(frame, "chroma_location", 0)  # which PyAV 18 does not give
-    return (
-        _is_full_range(name, frame.color_range),
-        frame.colorspace,
-        frame.color_trc if tonemap else 0,
-        frame.color_primaries,
-        chroma_location or (_CENTRE if codec in _CENTRED_CHROMA_CODECS else _LEFT),
-    )
+def _tags_of(frame: av.VideoFrame) -> tuple[int, ...]:
+    return *_colour_tags(frame), getattr(frame, "chroma_location", 0)  # which PyAV 18 lacks
 
 
-@lru_cache
 def _channels_of(name: str) -> tuple[str, ...]:
     return next((planes for names, planes in _PLANES.items() if re.fullmatch(names, name)), ())
 
 
-@lru_cache
 def _is_full_range(name: str, tag: int) -> bool:
     described = av.VideoFormat(name)
     if described.is_rgb or described.has_palette or name.startswith(("mono", "xyz")):
@@ -149,9 +141,10 @@ def _plain_format(name: str) -> str:
 
 
 @lru_cache
-def _layout(
-    name: str, full_range: bool, matrix: int, transfer: int, primaries: int, chroma_location: int
-) -> Layout:
+def _layout(name: str, decoded_as: str, tags: tuple[int, ...], codec: str, tonemap: bool) -> Layout:
+    """It has no channels if kernels cannot read the pixel format `name`."""
+    colour_range, matrix, transfer, primaries, chroma_location = tags
+    chroma_location = chroma_location or (_CENTRE if codec in _CENTRED_CHROMA_CODECS else _LEFT)
     described, planes = av.VideoFormat(name), _channels_of(name)
     depth = described.components[0].bits
     rows, columns = _subsampling(described)
@@ -160,11 +153,11 @@ def _layout(
         components="".join(planes),
         depth=depth,
         padding_bits=16 - depth if name.startswith("p") else 0,
-        full_range=full_range,
+        full_range=_is_full_range(decoded_as, colour_range),
         luma_shares=_LUMA_SHARES.get(matrix, BT601),
         subsampling=(rows, columns),
         siting=((rows - 1) * down, (columns - 1) * across),
-        hdr=_HDR_TRANSFERS.get(transfer),
+        hdr=_HDR_TRANSFERS.get(transfer) if tonemap else None,
         wide_gamut=primaries != _BT709_PRIMARIES,
     )
     return Layout(tuple(map(len, planes)), Dtype.UINT16 if depth > 8 else Dtype.UINT8, encoding)

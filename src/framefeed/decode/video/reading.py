@@ -6,6 +6,7 @@ import av
 import numpy as np
 from av.codec.hwaccel import HWAccel
 
+from framefeed.ceilings import limits
 from framefeed.decode.files import File
 from framefeed.decode.video.cursor import Cursor, Spoiled
 from framefeed.decode.video.index import Index
@@ -39,11 +40,12 @@ class Reader:
         self, frames: Sequence[int], later: np.ndarray | None, threads: int, deliver: Deliver
     ) -> None:
         """Deliver `frames`. `later` marks those of the video that the next reads may want."""
-        missing = set(frames)
+        missing, name = set(frames), self._file.name
 
         def take(frame: int, picture: av.VideoFrame) -> None:
             if frame in missing:
                 missing.remove(frame)
+                limits.check_frame(name, picture.height, picture.width)
                 deliver(frame, picture)
             if later is not None and later[frame]:
                 self._keep(frame, picture)
@@ -90,7 +92,7 @@ class Reader:
 
     def _leads_on(self, run: Run, later: np.ndarray) -> bool:
         """Whether later reads want frames that are cheaper to reach from the end of `run`."""
-        return bool(later[run.frames[0] : self._index.gop_end(run.frames[-1]) + 1].any())
+        return any(later.data[run.frames[0] : self._index.gop_end(run.frames[-1]) + 1])
 
     def _with_rest_of_gop(self, run: Run, later: np.ndarray) -> Run:
         """`run`, going on to what later reads want of its GOP, so that none has to come back."""

@@ -1,12 +1,11 @@
 """Choosing the packets to decode for some frames, and dividing them among threads."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
-
-from framefeed.decode.video.index import Index
+from framefeed.decode.video.index import Index, Keyframe
 
 _PIXELS_WORTH_A_THREAD = 1 << 21
 _SHARES_PER_THREAD = 4
@@ -16,13 +15,13 @@ _TOLERABLE_IMBALANCE = 1.2
 class Run(NamedTuple):
     """An unbroken stretch of packets that begins at a keyframe, and the frames wanted of it."""
 
-    keyframe: np.void  # a row of `Index.keyframes`
+    keyframe: Keyframe
     last: int  # packet
     frames: list[int]
 
     @property
     def start(self) -> int:
-        return int(self.keyframe["packet"])
+        return self.keyframe.packet
 
     @property
     def length(self) -> int:
@@ -31,13 +30,18 @@ class Run(NamedTuple):
 
 def runs_by_gop(index: Index, frames: Sequence[int]) -> list[Run]:
     """One run for each GOP that holds any of `frames`, which ascend."""
-    wanted = np.asarray(frames)
-    keyframes = index.keyframe_before(wanted)
-    firsts = [0, *(np.flatnonzero(keyframes[1:] != keyframes[:-1]) + 1).tolist()]
-    lasts = np.maximum.reduceat(index.packet_of[wanted], firsts).tolist()
+    keyframes, packet_of = index.keyframes, index.packet_of.data
+    shown, decoded = keyframes["frame"].data, keyframes["packet"].data
+
+    def keyframe_before(frame: int) -> int:
+        # In an open GOP, frames that follow a keyframe in the file are shown before it, and need
+        # the keyframe before that.
+        return max(min(bisect_right(shown, frame), bisect_right(decoded, packet_of[frame])) - 1, 0)
+
+    gops = [(row, list(wanted)) for row, wanted in groupby(frames, keyframe_before)]
     return [
-        Run(index.keyframes[keyframes[first]], last, wanted[first:stop].tolist())
-        for (first, stop), last in zip(pairwise([*firsts, len(wanted)]), lasts, strict=True)
+        Run(Keyframe(*keyframes.item(row)), max(map(packet_of.__getitem__, wanted)), wanted)
+        for row, wanted in gops
     ]
 
 

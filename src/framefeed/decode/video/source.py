@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-import av
 import numpy as np
 from av.codec.hwaccel import HWAccel
 
@@ -88,13 +87,9 @@ class VideoSource:
             self._pools.setdefault(hwaccel, ReaderPool(self.file, self.index, hwaccel))
         readers = self._pools[hwaccel]
 
-        def check_and_deliver(frame: int, picture: av.VideoFrame) -> None:
-            limits.check_frame(self.file.name, picture.height, picture.width)
-            deliver(frame, picture)
-
         def read_share(frames: Sequence[int]) -> None:
             with ffmpeg_errors(self.file.name), readers.lend(frames[0]) as reader:
-                reader.read(frames, later, 1 if hwaccel else thread_count(), check_and_deliver)
+                reader.read(frames, later, 1 if hwaccel else thread_count(), deliver)
 
         later = self._later(frames)
         shares = self._shares(frames) if later is None and not hwaccel else [frames]
