@@ -19,7 +19,8 @@ class SlowStore(fsspec.AbstractFileSystem):
 
     def info(self, path):
         self._wait()
-        return {"name": path, "size": os.path.getsize(path), "type": "file"}
+        status = os.stat(path)
+        return {"name": path, "size": status.st_size, "mtime": status.st_mtime_ns, "type": "file"}
 
     def cat_file(self, path, start=None, end=None):
         self._wait()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 
 import fsspec
 import pytest
@@ -116,4 +117,58 @@ def test_a_short_remote_video_takes_two_requests_and_a_long_one_is_read_by_range
     assert SlowStore.requests == 2
     monkeypatch.setattr("framefeed.data.datasets._MOST_BYTES_FETCHED_WHOLE", 100)
     assert slow[0]["video"].tobytes() == local[0]["video"].tobytes()
-    assert SlowStore.requests > 4
+    assert SlowStore.requests > 3
+
+
+def remote_photos(photos, repeats, **options):
+    paths = [f"slow://{path}" for path in sorted(photos.glob("*/*"))] * repeats
+    return ff.ImageDataset(paths, AUGMENT, **options)
+
+
+def test_each_remote_photo_takes_one_request_and_a_cached_one_none(photos, monkeypatch):
+    monkeypatch.setattr(SlowStore, "requests", 0)
+    dataset = remote_photos(photos, 2, cache_bytes=1e9)
+    loader = ff.Loader(dataset, 4, shuffle=True, seed=0, threads=2)
+    for _ in range(2):
+        list(loader)
+        assert SlowStore.requests == len(dataset)
+    assert loader.stats().samples == len(dataset)
+
+
+@pytest.mark.parametrize(("budget", "most"), [(1 << 28, 160), (1, 64)])
+def test_leaving_early_has_fetched_little_and_leaves_no_thread(photos, monkeypatch, budget, most):
+    monkeypatch.setattr("framefeed.data.fetching._AHEAD_BYTES", budget)
+    monkeypatch.setattr(SlowStore, "requests", 0)
+    before = set(threading.enumerate())
+    for step, _ in enumerate(ff.Loader(remote_photos(photos, 100), 2, threads=2)):
+        if step == 3:
+            break
+    assert set(threading.enumerate()) <= before
+    assert SlowStore.requests <= most
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_remote_epoch_skips_and_resumes_like_a_local_one(videos, threads):
+    paths = [*sorted(videos.glob("*/*")), videos / "absent.mp4"] * 2
+
+    def rest_of_epoch(at):
+        dataset = ff.VideoDataset([f"{at}{path}" for path in paths], ff.RandomClip(4, count=3))
+        options = {"shuffle": True, "seed": 0, "threads": threads, "on_error": "skip"}
+        first, second = (ff.Loader(dataset, 2, collate="list", **options) for _ in range(2))
+        next(iter(first))
+        second.load_state_dict(first.state_dict())
+        clips = [(clip["index"], clip["video"].tobytes()) for batch in second for clip in batch]
+        return clips, len(second.failures)
+
+    found = rest_of_epoch("slow://")
+    assert found == rest_of_epoch("")
+    assert all(found)
+
+
+def test_long_remote_videos_get_more_threads_even_once_indexed(videos, monkeypatch):
+    monkeypatch.setattr("framefeed.data.datasets._MOST_BYTES_FETCHED_WHOLE", 100)
+    dataset = ff.VideoDataset([f"slow://{videos}/class0/clip.mp4"] * 16, ff.UniformFrames(2))
+    dataset[0]
+    loader = ff.Loader(dataset, 2, threads=1)
+    list(loader)
+    assert loader.stats().threads > 1

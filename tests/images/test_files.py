@@ -1,11 +1,9 @@
 import gzip
-import http.server
 import io
 import os
 import pickle
 import subprocess
 import sys
-import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,6 +14,7 @@ import pytest
 from framefeed.ceilings import limits
 from framefeed.decode.files import File
 from framefeed.errors import MediaError
+from tests.http_server import serving
 
 DATA = np.random.default_rng(0).bytes(3 << 20)
 KINDS = [
@@ -32,41 +31,10 @@ KINDS = [
 ]
 
 
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.respond()
-
-    def do_GET(self):
-        body = self.respond()
-        self.server.sent.append(len(body))
-        self.wfile.write(body)
-
-    def respond(self):
-        body, status = (b"", 404) if "missing" in self.path else (DATA, 200)
-        if status == 200 and "Range" in self.headers and "whole" not in self.path:
-            first, last = self.headers["Range"].removeprefix("bytes=").split("-")
-            body, status = body[int(first) : int(last) + 1], 206
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(body)))
-        if self.server.etag:
-            self.send_header("ETag", self.server.etag)
-        self.end_headers()
-        return body
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
 def server():
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.sent, server.etag = [], None
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        thread = threading.Thread(target=server.serve_forever, args=(0.005,))
-        thread.start()
+    with serving(DATA) as server:
         yield server
-        server.shutdown()
-        thread.join()
 
 
 @pytest.fixture
@@ -130,6 +98,14 @@ def test_every_kind_reads_whole_and_pickles(file):
 def test_readers_in_threads_do_not_disturb_each_other(file):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(read_about, [file] * 3, range(3)))
+
+
+@pytest.mark.parametrize("most_bytes", [None, 100, len(DATA)])
+def test_a_fetched_file_is_the_same_file(file, most_bytes):
+    for part, data in ((file, DATA), (file.part(70, 900, "member"), DATA[70:970])):
+        fetched = part.fetched(most_bytes)
+        assert (fetched.name, fetched.read()) == (part.name, data)
+        assert fetched.is_remote == (part.is_remote and most_bytes == 100)
 
 
 def test_a_part_past_the_end_is_an_error(file):

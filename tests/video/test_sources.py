@@ -1,6 +1,5 @@
 """Where a video may live, who may share it, and what it may not reach."""
 
-import http.server
 import io
 import multiprocessing
 import os
@@ -14,43 +13,15 @@ import pytest
 
 import framefeed as ff
 from framefeed.threads import allow_threads
+from tests.http_server import serving
 from tests.video.kinds import FRAMES
 from tests.videos import numbered_frame, numbers_of, write_video
 
 
-class Ranges(http.server.BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.respond()
-
-    def do_GET(self):
-        body = self.respond()
-        self.server.sent += len(body)
-        self.wfile.write(body)
-
-    def respond(self):
-        self.server.requests += 1
-        body, status = self.server.content, 200
-        if "Range" in self.headers:
-            first, last = self.headers["Range"].removeprefix("bytes=").split("-")
-            body, status = body[int(first) : int(last or len(body)) + 1], 206
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        return body
-
-    def log_message(self, *arguments):
-        pass
-
-
 @pytest.fixture
 def server():
-    """Serves `content` at any path under `url`, and counts."""
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
-        server.content, server.requests, server.sent = b"", 0, 0
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with serving() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize("name", ["b_frames.mp4", "open_gop.mkv", "open_gop.ts", "h264.avi"])
@@ -77,7 +48,7 @@ def test_a_remote_mp4_is_read_by_ranges(tmp_path, server):
     server.content = write_video(tmp_path / "big.mp4", frames, **shape).read_bytes()
     with ff.Video(f"{server.url}/big.mp4") as video:
         assert (len(video), numbers_of(video[77])) == (240, 77)
-    assert server.sent < len(server.content) / 3
+    assert sum(server.sent) < len(server.content) / 3
 
 
 def test_threads_share_a_video(kind):

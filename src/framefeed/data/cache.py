@@ -22,6 +22,9 @@ class ImageCache:
         self._images: dict[int, _Decoded] = {}
         self._lock = threading.Lock()
 
+    def __contains__(self, row: int) -> bool:
+        return row in self._images
+
     def open(self, row: int, file: File) -> Source:
         if kept := self._images.get(row):
             return kept

@@ -14,7 +14,7 @@ from framefeed.data.separate import Separate
 from framefeed.data.sources import DataSource, Location, read_listing
 from framefeed.decode.files import File
 from framefeed.decode.image import open_image
-from framefeed.decode.stores import Memory, is_url
+from framefeed.decode.stores import is_url
 from framefeed.decode.video.source import VideoSource
 from framefeed.draws import Draws
 from framefeed.errors import MediaError
@@ -51,6 +51,10 @@ class Dataset(Samples):
         self.layout = layout
         self.listing = read_listing(source, kind, root, classes)
         self.classes = self.listing.classes
+
+    def fetch(self, row: int) -> File:
+        """A row's file, with what its samples are sure to need of a remote store in memory."""
+        raise NotImplementedError
 
     def __repr__(self) -> str:
         classes = f", {len(self.classes):,} classes" if self.classes else ""
@@ -89,6 +93,10 @@ class ImageDataset(Dataset, Separate):
 
     def __len__(self) -> int:
         return len(self.listing)
+
+    def fetch(self, row: int) -> File:
+        file = self.listing.files[row]
+        return file if self._cache and row in self._cache else file.fetched()
 
     def plan(self, indices: Sequence[int], draws: Draws) -> Generator[Sample, None, None]:
         listing, cache = self.listing, self._cache
@@ -138,15 +146,19 @@ class VideoDataset(Dataset):
     def __len__(self) -> int:
         return self._first_samples[-1]
 
+    def fetch(self, row: int) -> File:
+        # A demuxer goes to and fro in a file, and a remote store makes it wait at every turn.
+        return self.listing.files[row].fetched(_MOST_BYTES_FETCHED_WHOLE)
+
     def file_of(self, index: int) -> int:
         return bisect_right(self._first_samples, index) - 1
 
     def plan(self, indices: Sequence[int], draws: Draws) -> Generator[Sample, None, None]:
         row = self.file_of(indices[0])
         first, stop = self._first_samples[row : row + 2]
-        file = self.listing.files[row]
+        file = self.fetch(row)
         values = self.listing.values(row) | {"path": file.name, "video_index": row}
-        with VideoSource(_fetched_if_small(file)) as source:
+        with VideoSource(file) as source:
             # No sample has a negative index, so the file's draws are unlike any of theirs.
             chosen = choose_clips(source, self.clips, draws.child(-1, row), *self.listing.span(row))
             if len(chosen) != stop - first:
@@ -177,12 +189,3 @@ class VideoDataset(Dataset):
                 return len(choose_clips(source, self.clips, Draws(row), *self.listing.span(row)))
         except MediaError:
             return 1  # Loading that one sample fails in turn, to be raised or skipped there.
-
-
-def _fetched_if_small(file: File) -> File:
-    """A demuxer goes to and fro in a file, and a remote store makes it wait at every turn."""
-    if not is_url(file.name):
-        return file
-    with file.open() as reader:
-        is_small = reader.size <= _MOST_BYTES_FETCHED_WHOLE
-        return File(Memory(reader.read()), file.name) if is_small else file

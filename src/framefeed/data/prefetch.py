@@ -12,10 +12,12 @@ from contextlib import closing, nullcontext
 from functools import partial
 from time import perf_counter
 
+from framefeed.data.fetching import Fetcher
 from framefeed.data.filling import Filling, Job
 from framefeed.data.runs import RunReader, Times
 from framefeed.data.stats import LoaderStats
 from framefeed.data.turns import Turns
+from framefeed.decode.stores import range_requests
 from framefeed.execute import new_backend
 from framefeed.plan.job import Backend
 from framefeed.threads import allow_threads
@@ -35,7 +37,9 @@ class Prefetcher:
     """Call `take` for each step in turn, and `close` in any case."""
 
     def __init__(self, job: Job, first_step: int, threads: int, stats: LoaderStats) -> None:
-        self._job = job
+        start = first_step * job.batch_size
+        self._fetcher = Fetcher(job, start) if Fetcher.suits(job, start) else None
+        self._job = self._fetcher.job if self._fetcher else job
         self._cores = threads
         self._stats = stats
         self._process = os.getpid()
@@ -47,12 +51,13 @@ class Prefetcher:
         self._has_batch = threading.Condition(self._lock)
         self._workers: list[threading.Thread] = []
         self._retired = 0
+        self._ended = 0
         self._awaited: list[int] = []  # the step that each waiting thread needs
         self._closed = False
         self._crash: BaseException | None = None
         self._fillings: dict[int, Filling] = {}
         self._next_step = first_step
-        self._unclaimed = first_step * job.batch_size
+        self._unclaimed = start
         self._run_ahead = 0  # the samples in flight that let each thread reach a file of its own
         self._run_length = 1  # of separate samples
         self._opens = 0
@@ -85,7 +90,8 @@ class Prefetcher:
             self._closed = True
             self._has_room.notify_all()
         # The garbage collector may close an abandoned loop from any thread, even one of these.
-        if threading.current_thread() not in self._workers:
+        is_fetching = self._fetcher is not None and self._fetcher.is_fetching_thread
+        if threading.current_thread() not in self._workers and not is_fetching:
             for worker in self._workers:
                 if worker.is_alive():
                     worker.join()
@@ -109,13 +115,19 @@ class Prefetcher:
             backend = gpu or new_backend()
             with allow_threads(1), gpu.current() if gpu else nullcontext():
                 while run := self._claim():
-                    self._load(run, backend)
+                    with self._fetcher.holding(run) if self._fetcher else nullcontext():
+                        self._load(run, backend)
         except BaseException as error:
             with self._lock:
                 self._crash = self._crash or error
                 self._closed = True
                 self._has_room.notify_all()
                 self._has_batch.notify_all()
+        with self._lock:
+            self._ended += 1
+            is_last = self._ended == len(self._workers)
+        if is_last and self._fetcher:
+            self._fetcher.close()
 
     def _claim(self) -> range | None:
         with self._lock:
@@ -139,8 +151,11 @@ class Prefetcher:
                     filling = self._filling(step)
                     spare = self._cores // self._runs_in_flight()
                 part = range(max(run.start, step * size), min(run.stop, (step + 1) * size))
+                waited = range_requests.seconds
                 with allow_threads(spare) if spare > 1 else nullcontext():
                     times = self._turns.take(partial(reader.fill, filling, part))
+                # A long remote video makes its decoder wait too, not only its opening.
+                times.stalled = max(times.stalled, range_requests.seconds - waited)
                 self._finish(filling, part, times)
 
     def _wait_for_room(self, step: int) -> bool:
@@ -191,6 +206,6 @@ class Prefetcher:
         self._stalled += times.stalled
         self._running += times.running
         if self._opens >= 4 and self._stalled > _SLOW_OPEN_SECONDS * self._opens:
-            # Twice the plain share, for uneven stalls and for a video's later requests.
+            # Twice the plain share, since stalls are uneven.
             extra = math.floor(2 * self._cores * self._stalled / self._running)
             self._hire(self._cores + min(extra, _MOST_EXTRA_THREADS))

@@ -26,6 +26,8 @@ class File:
     @classmethod
     def of(cls, source: FileLike) -> "File":
         """Describe `source`. A file object counts from its start, wherever its position is."""
+        if type(source) is str:
+            return cls(stores.at(source), source)
         if isinstance(source, File):
             return source
         if isinstance(source, (str, os.PathLike)):
@@ -58,6 +60,28 @@ class File:
         """The local path that holds exactly this file, if there is one."""
         whole = self._span is None
         return self._store.path if whole and isinstance(self._store, stores.Local) else None
+
+    @property
+    def is_remote(self) -> bool:
+        return isinstance(self._store, stores.Remote)
+
+    @property
+    def bytes_held(self) -> int:
+        return len(self._store.data) if isinstance(self._store, stores.Memory) else 0
+
+    def fetched(self, most_bytes: int | None = None) -> "File":
+        """A remote file as it is now: in memory, or if larger than so, with its size known."""
+        store = self._store
+        if not isinstance(store, stores.Remote):
+            return self
+        if most_bytes is not None and (self._span is None or len(self._span) > most_bytes):
+            try:
+                store = store.as_it_is()
+            except Exception as error:
+                raise _failure(self.name, error) from error
+            if self._span is not None or (store.size() or 0) > most_bytes:
+                return File(store, self.name, self._span)
+        return File(stores.Memory(self.read()), self.name)
 
     def read(self) -> bytes:
         """All of the file; one request, if it is remote."""

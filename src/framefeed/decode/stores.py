@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import threading
+from time import perf_counter
 from typing import IO, Any, Protocol
 from weakref import WeakValueDictionary
 
@@ -88,6 +89,22 @@ class Local(Store):
     def open(self) -> Handle:
         return _Descriptor(os.open(self.path, _OPEN_FLAGS))
 
+    def read(self, span: range | None) -> bytes:
+        """Half the cost of the general way, which is left to name whatever is odd."""
+        if span is None:
+            descriptor = os.open(self.path, _OPEN_FLAGS)
+            try:
+                size = os.lseek(descriptor, 0, os.SEEK_END)
+                if 0 < size <= _SMALL_BYTES and size <= limits.output_bytes:
+                    data = os.pread(descriptor, size, 0)
+                    if len(data) == size:
+                        return data
+            except OSError:
+                pass
+            finally:
+                os.close(descriptor)
+        return super().read(span)
+
     def stamp(self) -> str:
         status = os.stat(self.path)
         return (
@@ -98,6 +115,7 @@ class Local(Store):
 
 # Without O_NONBLOCK, opening a named pipe would wait for a writer.
 _OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK
+_SMALL_BYTES = 1 << 24
 
 
 class _Descriptor:
@@ -127,13 +145,13 @@ class _Descriptor:
 
 
 class Memory(Store):
-    __slots__ = ("_data",)
+    __slots__ = ("data",)
 
     def __init__(self, data: bytes) -> None:
-        self._data = data
+        self.data = data
 
     def open(self) -> Handle:
-        return _Block(self._data)
+        return _Block(self.data)
 
 
 class _Block:
@@ -216,19 +234,34 @@ def _forget_streams() -> None:
 os.register_at_fork(after_in_child=_forget_streams)
 
 
+class _Stopwatch(threading.local):
+    seconds = 0.0
+
+
+range_requests = _Stopwatch()  # how long this thread has waited for them
+
+
 class Remote(Store):
-    __slots__ = ("url",)
+    __slots__ = ("_known", "url")
 
     # What file systems call the fields that change with a file's content, in lower case.
     _VERSIONS = frozenset(
         {"etag", "generation", "mtime", "lastmodified", "last-modified", "last_modified", "created"}
     )
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, known: dict[str, Any] | None = None) -> None:
         self.url = url
+        self._known = known
+
+    def as_it_is(self) -> "Remote":
+        """This file for one short use, in which its size and version are asked for only now."""
+        return Remote(self.url, self._info())
+
+    def size(self) -> int | None:
+        return self._info().get("size")
 
     def open(self) -> Handle:
-        size = self._info().get("size")
+        size = self.size()
         return _Block(self.read(None)) if size is None else _ReadAhead(self, size)
 
     def read(self, span: range | None) -> bytes:
@@ -241,7 +274,9 @@ class Remote(Store):
     def fetch(self, span: range) -> tuple[int, bytes]:
         """Bytes that cover `span`, and where they start: some servers always send all."""
         system, path = filesystem(self.url)
+        started = perf_counter()
         data = system.cat_file(path, start=span.start, end=span.stop)
+        range_requests.seconds += perf_counter() - started
         return (0 if len(data) > len(span) else span.start), data
 
     def stamp(self) -> str | None:
@@ -250,6 +285,8 @@ class Remote(Store):
         return f"{self.url!a} {info.get('size')} {versions!a}" if versions else None
 
     def _info(self) -> dict[str, Any]:
+        if self._known is not None:
+            return self._known
         system, path = filesystem(self.url)
         system.invalidate_cache(path)
         return system.info(path)

@@ -1,0 +1,115 @@
+"""Fetching remote files ahead of the threads that decode them.
+
+A slow store needs many requests at once. If as many threads decoded too, they would spend the cores
+on passing the GIL and on refilling the processor's caches. So these threads do nothing but fetch.
+"""
+
+import copy
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from framefeed.data.datasets import Dataset
+from framefeed.data.filling import Job
+from framefeed.decode.files import File
+from framefeed.errors import MediaError
+
+_MOST_REQUESTS = 64
+_MOST_FILES = 2 * _MOST_REQUESTS
+_FIRST_FILES = 32  # before any size is known
+_AHEAD_BYTES = 1 << 28
+
+
+class _Row(NamedTuple):
+    file: File
+    attachments: dict[str, Any]
+
+
+class Fetcher:
+    """Threads load from `job`, each run inside `holding`. Call `close` once they have ended."""
+
+    def __init__(self, job: Job, start: int) -> None:
+        assert isinstance(job.samples, Dataset)
+        self._dataset = job.samples
+        self._files = job.samples.listing.files
+        view = copy.copy(job.samples)
+        view.listing = replace(view.listing, files=self)
+        self.job = job._replace(samples=view)
+
+        self._thread = _ThreadState()
+        self._pool = ThreadPoolExecutor(_MOST_REQUESTS, "framefeed-fetcher", self._thread.enlist)
+        self._lock = threading.Lock()
+        self._next = start
+        self._ahead: dict[int, Future[dict[int, _Row]]] = {}  # by the first position of each file
+        self._largest = 0
+
+    @staticmethod
+    def suits(job: Job, start: int) -> bool:
+        """Whether the files are remote, to judge by the first."""
+        if isinstance(job.samples, Dataset) and start < len(job.order):
+            with suppress(MediaError):
+                row = job.samples.file_of(job.order.item(start))
+                return job.samples.listing.files[row].is_remote
+        return False
+
+    @property
+    def is_fetching_thread(self) -> bool:
+        return self._thread.fetches
+
+    @contextmanager
+    def holding(self, run: range) -> Iterator[None]:
+        """Wait for the files of `run`, and have this thread find them in the listing."""
+        with self._lock:
+            while self._next < run.stop:
+                self._request()
+            wanted = [self._ahead.pop(position) for position in run if position in self._ahead]
+            files = _AHEAD_BYTES // self._largest if self._largest else _FIRST_FILES
+            while len(self._ahead) < min(files, _MOST_FILES) and self._next < len(self.job.order):
+                self._request()
+        while wanted:
+            self._thread.rows |= wanted.pop().result()
+        try:
+            yield
+        finally:
+            self._thread.rows = {}
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+        self._ahead.clear()
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, row: int) -> File:
+        fetched = self._thread.rows.get(row)
+        return fetched.file if fetched else self._files[row]
+
+    def attachments(self, row: int) -> dict[str, Any]:
+        fetched = self._thread.rows.get(row)
+        return copy.deepcopy(fetched.attachments) if fetched else self._files.attachments(row)
+
+    def _request(self) -> None:
+        row = self._dataset.file_of(self.job.order.item(self._next))
+        self._ahead[self._next] = self._pool.submit(self._fetch, row)
+        self._next = self.job.run_at(self._next, 1).stop
+
+    def _fetch(self, row: int) -> dict[int, _Row]:
+        try:
+            fetched = _Row(self._dataset.fetch(row), self._files.attachments(row))
+        except Exception:
+            return {}  # Its sample tries again, and fails in its turn.
+        attached = sum(len(value) for value in fetched.attachments.values() if type(value) is bytes)
+        self._largest = max(self._largest, fetched.file.bytes_held + attached, 1)
+        return {row: fetched}
+
+
+class _ThreadState(threading.local):
+    def __init__(self) -> None:
+        self.fetches = False
+        self.rows: dict[int, _Row] = {}
+
+    def enlist(self) -> None:
+        self.fetches = True
