@@ -67,9 +67,13 @@ def test_vectors_are_still_corrected_after_a_plain_callable():
     assert error(flow[0], (-3, -1)) < 0.2
 
 
-def test_a_resize_scales_the_vectors_of_a_coarse_grid_by_its_own_ratio():
-    flow = T.Compose([T.OpticalFlow(grid=4), T.Resize((32, 60))])(FRAMES)
-    assert error(flow[0], (9, -2)) < 0.6
+@pytest.mark.parametrize("grid", [1, 2, 4])
+@pytest.mark.parametrize("shrinks", [(1, 1), (2, 4), (4, 4)])
+def test_resized_flow_is_in_its_own_pixels_whatever_the_grid(grid, shrinks):
+    size = tuple(side // shrink for side, shrink in zip(FRAMES.shape[1:3], shrinks, strict=True))
+    steps = T.OpticalFlow(grid=grid), T.RandomHorizontalFlip(1), T.Resize(size), T.Resize(size)
+    flow = T.Compose(steps)(FRAMES)
+    assert error(flow[0] * shrinks[::-1], (-3, -1)) < 0.3
 
 
 def test_flow_can_be_normalised_last_but_not_before_a_flip():

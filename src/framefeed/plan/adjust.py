@@ -12,7 +12,7 @@ import numpy as np
 from framefeed.dtypes import Dtype
 from framefeed.plan.color import Affine, Clamp, Floor, Hue, Solarize
 from framefeed.plan.operations import LUMA, ROUND_DOWN, Autocontrast, Contrast, Convolve, Equalize
-from framefeed.plan.plan import Plan
+from framefeed.plan.plan import Flow, Plan
 
 _TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
 _FROM_YIQ = np.linalg.inv(_TO_YIQ)
@@ -29,7 +29,7 @@ def convert(plan: Plan, dtype: Dtype, scale: bool) -> Plan:
     if from_bytes and to_bytes:
         return plan
     if to_bytes:
-        if plan.content == "flow":
+        if isinstance(plan.content, Flow):
             raise ValueError("uint8 cannot hold flow vectors: Normalize them into 0..255 first")
         if scale:  # Just under 256, so that each level takes an equal share of 0..1.
             plan = plan.recolor(linear(255.999, 0.0, plan.channels))

@@ -16,9 +16,15 @@ from framefeed.records import maker
 
 Box = tuple[int, int, int, int]  # top, left, height, width
 
-# Flow is a field of (x, y) vectors in pixels, which flips and resizes must correct. Once its
-# values have been rescaled, they no longer can.
-Content = Literal["pixels", "flow", "rescaled flow"]
+
+class Flow(NamedTuple):
+    """A field of (x, y) vectors, which flips and resizes must correct."""
+
+    grid: int = 1  # how many of the vectors' units lie between neighbours in the field
+
+
+# Once the values of flow have been rescaled, nothing can correct them.
+Content = Literal["pixels", "rescaled flow"] | Flow
 
 _UPRIGHT = Orientation()
 _BYTES = Dtype.UINT8
@@ -129,7 +135,7 @@ class Plan(NamedTuple):
         """
         old_size = self.stage.size
         if box is None and old_size == (height, width):
-            return self
+            return self._in_pixels_of_field()
         if height < 1 or width < 1:
             raise ValueError(f"cannot resize {old_size[0]}x{old_size[1]} to {height}x{width}")
         stage = self._ready_to_resample()
@@ -148,7 +154,8 @@ class Plan(NamedTuple):
         if self.content == "pixels":
             return resized
         old_height, old_width = box[2:] if box else old_size
-        return resized._move_vectors([[width / old_width, 0], [0, height / old_height]], "resize")
+        scaling = [[width / old_width, 0], [0, height / old_height]]
+        return resized._move_vectors(scaling, "resize")._in_pixels_of_field()
 
     def resize_moving(
         self, boxes: Sequence[Box], height: int, width: int, filter: Filter, antialias: bool
@@ -286,7 +293,14 @@ class Plan(NamedTuple):
                 f"a {step} cannot correct flow vectors that have been rescaled: "
                 "put it before the step that changes their values"
             )
-        return self.recolor(Affine.of(matrix))._replace(content="flow")
+        return self.recolor(Affine.of(matrix))._replace(content=self.content)
+
+    def _in_pixels_of_field(self) -> "Plan":
+        """Flow on a coarse grid is in pixels of its frames, which a resize leaves behind."""
+        if not isinstance(self.content, Flow) or self.content.grid == 1:
+            return self
+        scaling = Affine.scaling([1 / self.content.grid] * 2)
+        return self.recolor(scaling)._replace(content=Flow())
 
 
 _plan = maker(Plan)

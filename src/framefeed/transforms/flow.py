@@ -3,7 +3,7 @@
 from framefeed.draws import Draws
 from framefeed.flow.operation import Color, DenseFlow, Direction
 from framefeed.flow.presets import PresetName
-from framefeed.plan.plan import Plan
+from framefeed.plan.plan import Flow, Plan
 from framefeed.transforms.base import Transform
 
 
@@ -11,8 +11,8 @@ class OpticalFlow(Transform):
     """Replace a uint8 clip of T frames with its T - 1 fields of float32 (x, y) vectors.
 
     The arguments are those of `framefeed.optical_flow`. Later flips, quarter turns, crops and
-    resizes correct the vectors, and a step that cannot is refused. A resize multiplies them by its
-    own ratio, so for a field of the frames' size, use `grid=1` rather than enlarging a coarser one.
+    resizes correct the vectors, and a step that cannot is refused. After a resize they are in
+    pixels of its result, whatever the `grid`.
     """
 
     def __init__(
@@ -33,4 +33,4 @@ class OpticalFlow(Transform):
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
         self._operation.check_frames(plan.shape, str(plan.dtype), plan.layout)
-        return plan.then(self._operation, content="flow")
+        return plan.then(self._operation, content=Flow(self.grid))
