@@ -109,3 +109,16 @@ class Source(Protocol):
 
         The calls may come in any order and from any thread. An image's only frame is 0.
         """
+
+
+class Decoded:
+    """An image whose picture is already in memory."""
+
+    __slots__ = ("header", "picture")
+
+    def __init__(self, header: Header, picture: Picture) -> None:
+        self.header = header
+        self.picture = picture
+
+    def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
+        sink(0, self.picture)

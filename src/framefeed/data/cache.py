@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from framefeed.decode.files import File
 from framefeed.decode.image import open_image
-from framefeed.picture import Header, Need, Picture, Sink, Source
+from framefeed.picture import Decoded, Header, Need, Picture, Sink, Source
 
 _OVERHEAD = 1024  # bytes of Python objects for each image, which count for thumbnails
 
@@ -19,7 +19,7 @@ class ImageCache:
     def __init__(self, budget: float) -> None:
         self._budget = budget
         self._used = 0
-        self._images: dict[int, _Decoded] = {}
+        self._images: dict[int, Decoded] = {}
         self._lock = threading.Lock()
 
     def __contains__(self, row: int) -> bool:
@@ -39,22 +39,11 @@ class ImageCache:
         with self._lock:
             if self._used + size <= self._budget and row not in self._images:
                 self._used += size
-                self._images[row] = _Decoded(header, picture)
+                self._images[row] = Decoded(header, picture)
 
     def __reduce__(self) -> tuple[type, tuple[float]]:
         """Pictures are addresses, which mean nothing in another process."""
         return ImageCache, (self._budget,)
-
-
-class _Decoded:
-    __slots__ = ("_picture", "header")
-
-    def __init__(self, header: Header, picture: Picture) -> None:
-        self.header = header
-        self._picture = picture
-
-    def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
-        sink(0, self._picture)
 
 
 class _FullSize:

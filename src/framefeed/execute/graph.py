@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from framefeed.arrays import Array
+from framefeed.decode.image.jpeg import Jpeg
 from framefeed.dtypes import Dtype
 from framefeed.execute.overlap import Overlaps
-from framefeed.execute.photos import Photo, draw_photos, is_photo
+from framefeed.execute.photos import Photo, draw_photos, is_one_job, photo_job
 from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
-from framefeed.picture import Need, Picture, Source
-from framefeed.plan.job import Backend
+from framefeed.picture import Decoded, Need, Picture, Source
+from framefeed.plan.job import Backend, Job
 from framefeed.plan.nodes import Node, Operation, Stage, Step, Stored, union_of
 from framefeed.threads import parallel_map
 
@@ -41,6 +42,7 @@ class Graph:
         self._levels: defaultdict[int, dict[int, tuple[Node, list[Demand]]]] = defaultdict(dict)
         self._last_touches: list[tuple[Operation, Array]] = []
         self._overlaps = Overlaps()
+        self._jobs: list[Job] = []  # those that wait for nothing, kept to be run in one call
         self._photos: dict[int, Photo] = {}  # by the identity of a source that nothing else reads
 
     def write(self, stage: Stage, pixels: Array) -> None:
@@ -55,12 +57,15 @@ class Graph:
 
     def _write(self, stage: Stage, pixels: Array) -> None:
         backend, node = self._backend, stage.input
-        if type(node) is Stored and draw_at_once(backend, stage, node, pixels):
-            return
-        if type(node) is Step and _only_copies(stage, node) and _is_planar(backend, pixels):
+        jobs = draw_at_once(backend, stage, node, pixels) if type(node) is Stored else None
+        if jobs is not None:
+            self._jobs += jobs
+        elif type(node) is Step and _only_copies(stage, node) and _is_planar(backend, pixels):
             self._write_step(node, pixels)
-        elif is_photo(stage, pixels) and not self._is_read(node):
+        elif type(node) is Jpeg and is_one_job(stage, pixels) and not self._is_read(node):
             self._photos[id(node)] = stage, pixels
+        elif type(node) is Decoded and is_one_job(stage, pixels):
+            self._jobs.append(photo_job(backend, stage, node.picture, pixels))
         else:
             self._write_on_arrival(stage, pixels)
 
@@ -86,6 +91,9 @@ class Graph:
             for node, demands in levels.pop(depth).values():
                 if task := self._pass_on(node, _merged(demands)):
                     tasks.append(task)
+        if self._jobs:
+            jobs, self._jobs = self._jobs, []
+            self._backend.run_all(jobs)
         if self._photos:
             photos, self._photos = self._photos.values(), {}
             for refused in draw_photos(cast("CpuBackend", self._backend), photos):

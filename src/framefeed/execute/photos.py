@@ -12,6 +12,8 @@ import numpy as np
 
 from framefeed.decode.image.jpeg import Jpeg
 from framefeed.execute.stages import job_of, target_of
+from framefeed.picture import Picture
+from framefeed.plan.job import Backend, Job
 from framefeed.plan.nodes import Stage
 
 if TYPE_CHECKING:
@@ -20,22 +22,26 @@ if TYPE_CHECKING:
 Photo = tuple[Stage, np.ndarray]  # with the (T, C, H, W) array that it is to fill
 
 
-def is_photo(stage: Stage, pixels: object) -> bool:
-    if type(stage.input) is not Jpeg or type(pixels) is not np.ndarray or stage.padding:
-        return False
+def is_one_job(stage: Stage, pixels: object) -> bool:
+    """Whether a stage over an image is a single job on the CPU, and more than a copy."""
     rows, columns = stage.views[0]
-    return bool(rows.filter or columns.filter or stage.color)
+    does_work = bool(rows.filter or columns.filter or stage.color)
+    return does_work and not stage.padding and type(pixels) is np.ndarray
+
+
+def photo_job(backend: Backend, stage: Stage, picture: Picture, pixels: np.ndarray) -> Job:
+    target = target_of(backend, pixels, stage, stage.dtype)
+    return job_of(stage, 0, picture, target, [(0, 0)], pixels)
 
 
 def draw_photos(backend: "CpuBackend", photos: Collection[Photo]) -> list[Photo]:
     """Fill each array. Returns the photos that libjpeg-turbo refuses, for another decoder."""
     bands = [cast(Jpeg, stage.input).band(stage.need()) for stage, _ in photos]
     scratch = np.empty(max([band.size for band in bands]), np.uint8)
-    kernels = []
-    for (stage, pixels), band in zip(photos, bands, strict=True):
-        target = target_of(backend, pixels, stage, stage.dtype)
-        job = job_of(stage, 0, band.picture(scratch), target, [(0, 0)], pixels)
-        kernels.append(backend.prepare(job))
+    kernels = [
+        backend.prepare(photo_job(backend, stage, band.picture(scratch), pixels))
+        for (stage, pixels), band in zip(photos, bands, strict=True)
+    ]
     refused = []
     for photo, band, kernel in zip(photos, bands, kernels, strict=True):
         if band.decode_into(scratch):

@@ -6,6 +6,7 @@ import numpy as np
 
 from framefeed.arrays import Array, as_tchw, export
 from framefeed.dtypes import Dtype
+from framefeed.memory import address_of
 from framefeed.picture import Encoding, Need, Picture, Plane
 from framefeed.plan.axis import Axis, Filter
 from framefeed.plan.color import to_rgb
@@ -62,7 +63,8 @@ def draw(
             stage, source[slot : slot + count], pixels[place : place + count], picture.origin
         ):
             return
-    _run_jobs(backend, stage, picture, frames, target, pixels)
+    for job in _jobs(stage, picture, frames, target, pixels):
+        backend.run(job)
 
 
 def _array_behind(picture: Picture) -> np.ndarray | None:
@@ -76,26 +78,26 @@ def _array_behind(picture: Picture) -> np.ndarray | None:
     return as_tchw(source, "hwc") if is_rgb else None
 
 
-def _run_jobs(
-    backend: Backend,
+def _jobs(
     stage: Stage,
     picture: Picture,
     frames: Sequence[tuple[int, int, int]],
     target: Target,
     pixels: Array,
-) -> None:
+) -> list[Job]:
+    jobs = []
     if stage.padding:
-        _draw_border(backend, stage, [(0, place) for _, _, place in frames], target, pixels)
+        jobs = _border_jobs(stage, [(0, place) for _, _, place in frames], target, pixels)
         target = target.moved(stage.padding.top, stage.padding.left)
     rows, columns = stage.views[0]
     if not (rows.count and columns.count):
-        return
+        return jobs
     if len(stage.views) == 1:
         pairs = [(slot, place) for slot, _, place in frames]
-        backend.run(job_of(stage, 0, picture, target, pairs, pixels))
-    else:
-        for slot, frame, place in frames:
-            backend.run(job_of(stage, frame, picture, target, [(slot, place)], pixels))
+        return [*jobs, job_of(stage, 0, picture, target, pairs, pixels)]
+    for slot, frame, place in frames:
+        jobs.append(job_of(stage, frame, picture, target, [(slot, place)], pixels))
+    return jobs
 
 
 def job_of(
@@ -118,32 +120,37 @@ def evaluate_at_once(backend: Backend, plan: Plan) -> Array | None:
     if type(stored) is not Stored or type(stored.pixels) is not np.ndarray or len(stage.frames) > 1:
         return None
     storage = backend.empty(plan.shape, stage.dtype)
-    draw_at_once(backend, stage, stored, as_tchw(storage, layout))
+    if jobs := draw_at_once(backend, stage, stored, as_tchw(storage, layout)):
+        backend.run_all(jobs)
     return export(storage, stage.dtype, output)
 
 
-def draw_at_once(backend: Backend, stage: Stage, stored: Stored, pixels: Array) -> bool:
-    """Write a stage over an array with no regard for other stages, if that loses nothing."""
+def draw_at_once(
+    backend: Backend, stage: Stage, stored: Stored, pixels: Array
+) -> Sequence[Job] | None:
+    """Start a stage over an array with no regard for other stages, and return the jobs left.
+
+    None if it is a clip that is better drawn a few frames at a time.
+    """
     source, frames = stored.pixels, stage.frames
     if frames == range(len(source)):
         if backend.write_directly(stage, source, pixels, (0, 0)):
-            return True
+            return ()
     elif all(
         backend.write_directly(stage, source[frame : frame + 1], pixels[place : place + 1], (0, 0))
         for place, frame in enumerate(frames)
     ):
-        return True
+        return ()
     if len(frames) != 1:
-        return False
+        return None
     picture = picture_of(backend, source, stored.header.dtype)
     target = target_of(backend, pixels, stage, stage.dtype)
-    _run_jobs(backend, stage, picture, [(frames[0], 0, 0)], target, pixels)
-    return True
+    return _jobs(stage, picture, [(frames[0], 0, 0)], target, pixels)
 
 
-def _draw_border(
-    backend: Backend, stage: Stage, frames: list[tuple[int, int]], target: Target, pixels: Array
-) -> None:
+def _border_jobs(
+    stage: Stage, frames: list[tuple[int, int]], target: Target, pixels: Array
+) -> list[Job]:
     """Each side is a job on a picture of one colour, so the fill takes the later colour steps."""
     assert stage.padding
     top, bottom, left, right, fill, skipped_steps = stage.padding
@@ -151,12 +158,12 @@ def _draw_border(
     full_width = left + width + right
     row = np.empty((len(fill), full_width), np.float32)
     row.T[:] = fill
-    start, (stride, _) = backend.locate(row)
+    start, (stride, _) = address_of(row), row.strides
     planes = tuple(
         Plane(start + channel * stride, max(top, bottom, height), full_width, 1, 0, Dtype.FLOAT32)
         for channel in range(len(fill))
     )
-    picture, color = Picture(planes, row), stage.color[skipped_steps:]
+    picture, color, jobs = Picture(planes, row), stage.color[skipped_steps:], []
     for y, x, side_height, side_width in (
         (0, 0, top, full_width),
         (top + height, 0, bottom, full_width),
@@ -165,7 +172,8 @@ def _draw_border(
     ):
         if side_height and side_width:
             rows, columns = Axis.window(0, side_height), Axis.window(0, side_width)
-            backend.run(Job(picture, rows, columns, color, target.moved(y, x), frames, pixels))
+            jobs.append(Job(picture, rows, columns, color, target.moved(y, x), frames, pixels))
+    return jobs
 
 
 def as_displayed(backend: Backend, picture: Picture, size: tuple[int, int], need: Need) -> Picture:

@@ -124,6 +124,10 @@ class CudaBackend(GpuBackend):
         self._own.seconds += perf_counter() - started
         self._make_room()
 
+    def run_all(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            self.run(job)
+
     def apply(self, operation: Operation, source: Array, target: torch.Tensor) -> None:
         if isinstance(source, np.ndarray):
             source = self._card.copy_of(source)
