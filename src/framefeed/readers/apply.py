@@ -8,7 +8,15 @@ from framefeed import arrays
 from framefeed.arrays import Output
 from framefeed.decode.image import open_image
 from framefeed.draws import Draws, resolve_seed
-from framefeed.execute import Decoder, Device, evaluate, evaluate_each, output_on, resolve_device
+from framefeed.execute import (
+    Decoder,
+    Device,
+    Slot,
+    evaluate,
+    evaluate_each,
+    output_on,
+    resolve_device,
+)
 from framefeed.execute.batch import Batch
 from framefeed.plan.plan import Plan
 from framefeed.threads import parallel_map, thread_count
@@ -70,16 +78,19 @@ def apply(
         start = _plan_item(items[position], library, layout)
         return plan_pixels(transform, start, draws.child(position))
 
+    def slot(position: int) -> Slot | None:
+        return batch.slot(position) if batch else None
+
     def run(positions: range) -> list[Any]:
         planned = _each(plan, positions)
-        slots = [batch.slot(position) if batch else None for position in positions]
         try:
-            return evaluate_each(planned, slots, backend)
+            return evaluate_each(planned, [*map(slot, positions)], backend)
         except Exception as error:
+            first = positions.start
             if len(positions) == 1:
-                _blame(error, positions.start)
+                _blame(error, first)
             else:  # The item that fails again by itself is the one to name.
-                _each(lambda at: evaluate(planned[at - positions.start], None, backend), positions)
+                _each(lambda at: evaluate(planned[at - first], slot(at), backend), positions)
             raise
 
     groups = _groups(items, thread_count(threads))
