@@ -25,9 +25,9 @@ def fed(monkeypatch):
     """The numbers of the packets that reads give to decoders."""
     numbers, feed = [], cursor.Cursor._feed
 
-    def spy(self, is_wanted):
+    def spy(self, *arguments):
         numbers.append(self._packets.number)
-        return feed(self, is_wanted)
+        return feed(self, *arguments)
 
     monkeypatch.setattr(cursor.Cursor, "_feed", spy)
     return numbers

@@ -81,7 +81,7 @@ class Cursor:
         end = len(self._frame_of) if stay else run.last + 1
         goal = self._horizon[run.last]
         while self._packets.number < end:
-            if pictures := self._feed(is_wanted):
+            if pictures := self._feed(run.last, is_wanted):
                 yield from self._receive(pictures, is_wanted)
             if stay and self._newest >= max(goal, run.frames[-1]):
                 return
@@ -132,9 +132,9 @@ class Cursor:
         with suppress(av.FFmpegError):
             self._decoder.decode(self._packets.read())
 
-    def _feed(self, is_wanted: Callable[[int], bool]) -> list[av.VideoFrame]:
+    def _feed(self, last: int, is_wanted: Callable[[int], bool]) -> list[av.VideoFrame]:
         number = self._packets.number
-        packet = self._packets.read()
+        packet = self._packets.read(last)
         packet.pts = number  # it comes back on the packet's frame
         frame = self._frame_of[number]
         is_reachable = frame >= self._first

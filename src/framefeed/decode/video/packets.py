@@ -1,9 +1,10 @@
 """Reading packets by number. Seeking is only ever a shortcut: each landing is checked."""
 
 from bisect import bisect
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from typing import Final
 
 import av
@@ -15,6 +16,7 @@ from framefeed.errors import MediaError
 _SEEK_BY_BYTES = {"mpegts", "mpeg", "h264", "hevc", "m4v", "mpegvideo"}
 # Side data that the packets after it depend on, even past a keyframe.
 _LASTING_SIDE_DATA: Final = ("new_extradata", "palette")
+_MOST_AHEAD, _MOST_BYTES_AHEAD = 64, 1 << 20
 
 
 class Packets:
@@ -27,9 +29,16 @@ class Packets:
         self._sizes = index.packet_sizes.data
         self._barriers = index.new_parameters.tolist()
         self._upcoming = container.packets()
+        self._ahead: deque[av.Packet] = deque()
 
-    def read(self) -> av.Packet:
-        packet = next(self._upcoming, None)
+    def read(self, last: int = 0) -> av.Packet:
+        """The next packet. All up to `last` must be read before any seek."""
+        if not self._ahead:
+            # Decoding drives the demuxer out of the cache, so taking turns triples its cost.
+            sizes = self._sizes[self.number : last + 1][:_MOST_AHEAD]
+            count = min(len(sizes), _MOST_BYTES_AHEAD // max(sizes, default=1))
+            self._ahead.extend(islice(self._upcoming, count or 1))
+        packet = self._ahead.popleft() if self._ahead else None
         if packet is None or packet.size != self._sizes[self.number]:
             raise MediaError(self._container.name, "the file has changed since it was opened")
         self.number += 1
