@@ -9,6 +9,7 @@ from av.stream import Disposition
 
 import framefeed as ff
 import framefeed.transforms as T
+from framefeed.dtypes import Dtype
 from framefeed.execute import evaluate
 from framefeed.kernels.cpu.shortcuts import plain_video
 from framefeed.picture import Encoding
@@ -78,12 +79,12 @@ def test_colours_follow_the_tags(tmp_path, chroma, depth, codec, matrix, full_ra
 @pytest.mark.parametrize(("matrix", "full_range"), [(1, False), (2, True), (9, False)])
 def test_the_short_cut_for_plain_reads(tmp_path, monkeypatch, layout, matrix, full_range):
     taken, convert = [], plain_video.convert
-    monkeypatch.setattr(plain_video, "convert", lambda job: taken.append(convert(job)) or taken[-1])
+    monkeypatch.setattr(plain_video, "convert", lambda *a: taken.append(convert(*a)) or taken[-1])
     path, tags = tmp_path / "plain.mkv", {"colorspace": matrix, "color_range": 1 + full_range}
     yuv = write_yuv(path, size=(21, 150), noisy=True, **tags)
     expected = 255 * reference.yuv_to_signal(yuv, SHARES[matrix], 8, full_range).clip(0, 1)
     with ff.Video(path, layout=layout) as video:
-        for top, left, height, width in [(0, 0, 21, 150), (3, 2, 17, 64), (20, 84, 1, 66)]:
+        for top, left, height, width in [(0, 0, 21, 150), (3, 2, 17, 66), (20, 84, 1, 66)]:
             position = top / max(21 - height, 1), left / max(150 - width, 1)
             pixels = np.einsum(
                 f"{layout}->thwc", video.read(None, T.Crop((height, width), position))
@@ -95,15 +96,17 @@ def test_the_short_cut_for_plain_reads(tmp_path, monkeypatch, layout, matrix, fu
 
 @pytest.mark.parametrize("at_end", [False, True])
 @pytest.mark.parametrize("layout", ["hwc", "chw"])
-@pytest.mark.parametrize("size", [(1, 32), (3, 34), (2, 64), (5, 126)])
-def test_the_short_cut_stays_within_its_memory(size, layout, at_end):
+@pytest.mark.parametrize("size", [(1, 32), (3, 34), (3, 35), (2, 66), (2, 67), (5, 126)])
+@pytest.mark.parametrize("dtype", [Dtype.UINT8, Dtype.FLOAT32])
+def test_the_short_cut_stays_within_its_memory(dtype, size, layout, at_end):
     sizes = [size] + [[-(-side // 2) for side in size]] * 2
     planes = [guarded((*plane_size, 1), np.uint8, at_end) for plane_size in sizes]
     for plane in planes:
         plane[:] = 128
     encoding = Encoding("yuv", subsampling=(2, 2), siting=(0.5, 0.0))
     plan = Plan.of(FakeVideo([picture(planes, encoding=encoding)], *size), 0, layout=layout)
-    result = guarded(plan.shape, np.uint8, at_end)
+    plan = plan if dtype is Dtype.UINT8 else plan.as_float(dtype)
+    result = guarded(plan.shape, dtype.storage, at_end)
     evaluate(plan, lambda path, plan: (result, None))
     assert (result == 128).all()
 

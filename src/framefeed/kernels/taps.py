@@ -45,20 +45,31 @@ class _Spans(NamedTuple):
     longest: int
 
 
+class Weighing(NamedTuple):
+    """What the taps on each of a picture's planes have in common."""
+
+    axis: Axis
+    pixel_zero: int  # of the spans, in the frame
+    spans: _Spans
+    shares: np.ndarray  # a row for each tap, and a column for each output
+
+
 @routine
 def compute_taps(axis: Axis, grid: Grid) -> Taps:
-    """Taps on a plane's own samples. For chroma, they include the bilinear upsampling.
+    return place(weigh(axis, grid.reduction), grid)
 
-    The inner loops run over outputs, where they have no branches to mispredict and can be vectors.
-    """
+
+@routine
+def weigh(axis: Axis, reduction: int) -> Weighing:
+    """Here and in `place`, inner loops run over outputs, so that they can be made vectors."""
     # A mirrored window is read on the negated axis, so that one set of formulas serves both.
-    edge = (-axis.start - axis.length if axis.mirrored else axis.start) / grid.reduction
+    edge = (-axis.start - axis.length if axis.mirrored else axis.start) / reduction
     base = math.floor(edge)
-    window = edge - base, edge - base + axis.length / grid.reduction
-    scale = axis.box_length / axis.size / grid.reduction
-    spans = _spans(axis, window[0] + axis.box_start / grid.reduction, scale, math.ceil(window[1]))
+    window = edge - base, edge - base + axis.length / reduction
+    scale = axis.box_length / axis.size / reduction
+    spans = _spans(axis, window[0] + axis.box_start / reduction, scale, math.ceil(window[1]))
     shares = _shares(axis, spans, scale, window)
-    return _on_grid(spans, shares, -1 - base if axis.mirrored else base, axis, grid)
+    return Weighing(axis, -1 - base if axis.mirrored else base, spans, shares)
 
 
 @inline
@@ -95,23 +106,26 @@ def _shares(axis: Axis, spans: _Spans, scale: float, window: tuple[float, float]
     centres, firsts, counts, longest = spans
     shares, totals = np.empty((longest, axis.count)), np.zeros(axis.count)
     for tap in range(longest):
-        # With a constant filter, the commonest gets a loop of its own.
-        if axis.filter == Filter.BILINEAR and axis.antialias:
+        row = shares[tap]
+        if axis.filter < Filter.AREA:
+            row[:] = 1.0
+        elif axis.filter == Filter.BILINEAR and axis.antialias:  # With constants, it has no branch.
             for output in range(axis.count):
                 pixel, centre = firsts[output] + float(tap), centres[output]
-                shares[tap, output] = _share(_BILINEAR, True, pixel, centre, scale, window)
+                row[output] = _share(_BILINEAR, True, pixel, centre, scale, window)
         else:
             for output in range(axis.count):
                 pixel, centre = firsts[output] + float(tap), centres[output]
-                share = _share(axis.filter, axis.antialias, pixel, centre, scale, window)
-                shares[tap, output] = share
+                row[output] = _share(axis.filter, axis.antialias, pixel, centre, scale, window)
         for output in range(axis.count):
-            totals[output] += shares[tap, output] if tap < counts[output] else 0.0
+            # Should a filter miss every pixel of its span, this trace makes them count alike.
+            row[output] = (row[output] + 1e-100) * (np.int32(tap) < counts[output])
+            totals[output] += row[output]
+    for output in range(axis.count):
+        totals[output] = 1 / totals[output]
     for tap in range(longest):
         for output in range(axis.count):
-            total, count = totals[output], counts[output]
-            share = (shares[tap, output] if total else 1.0) / (total if total else count)
-            shares[tap, output] = share if tap < count else 0.0
+            shares[tap, output] *= totals[output]
     return shares
 
 
@@ -126,7 +140,7 @@ def _share(
 ) -> float:
     if filter == Filter.COVERAGE:
         return min(pixel + 1, centre + scale / 2) - max(pixel, centre - scale / 2)
-    if filter < Filter.AREA or (filter == Filter.AREA and not antialias):
+    if filter == Filter.AREA and not antialias:
         return 1.0
     if not antialias:
         return _weight(filter, pixel - centre + 0.5, -0.75)
@@ -135,35 +149,40 @@ def _share(
     return inside * _weight(filter, (pixel - centre + 0.5) * (1 / max(scale, 1.0)), -0.5)
 
 
-@inline
-def _on_grid(spans: _Spans, shares: np.ndarray, pixel_zero: int, axis: Axis, grid: Grid) -> Taps:
-    """Deal each pixel's share out to the samples. Past its ends, a window or plane repeats them."""
+@routine
+def place(weighing: Weighing, grid: Grid) -> Taps:
+    """Taps on a plane's own samples. For chroma, they include the bilinear upsampling."""
+    axis, pixel_zero, (_, firsts, lengths, longest), shares = weighing
     starts, counts = np.empty(axis.count, np.int32), np.empty(axis.count, np.int32)
-    weights = np.zeros((axis.count, spans.longest + 2), np.float32)
-    direction = -1 if axis.mirrored else 1
+    weights = np.zeros((axis.count, longest + 2), np.float32)
+    # Pixel `i` lies at `zero + step * i`. Past its ends, a window or a plane repeats them.
     zero = (pixel_zero - grid.siting) / grid.subsampling - grid.origin
-    step = direction / grid.subsampling
+    step = (-1 if axis.mirrored else 1) / grid.subsampling
     ends = zero, zero + step * (axis.length - 1)
     low = min(max(min(ends), 0.0), grid.samples - 1.0)
     high = min(max(max(ends), 0.0), grid.samples - 1.0)
     for output in range(axis.count):
-        first = zero + step * spans.firsts[output]
-        last = first + step * (spans.counts[output] - 1)
-        starts[output] = int(min(max(min(first, last), low), high))
-        counts[output] = math.ceil(min(max(max(first, last), low), high)) - starts[output] + 1
-    places, fractions = np.empty(axis.count, np.uint32), np.empty(axis.count)
+        first = zero + step * firsts[output]
+        last = first + step * (lengths[output] - 1.0)
+        starts[output] = np.int32(min(max(min(first, last), low), high))
+        end = np.int32(np.ceil(min(max(max(first, last), low), high)))
+        counts[output] = end - starts[output] + 1
+
     between_samples = grid.subsampling > 1 or grid.siting != 0
-    for tap in range(spans.longest):
+    places = np.empty(axis.count, np.uint32)
+    earlier, later = np.empty(axis.count, np.float32), np.empty(axis.count, np.float32)
+    for tap in range(longest):
         for output in range(axis.count):
-            pixel = spans.firsts[output] + min(tap, spans.counts[output] - 1)
-            position = min(max(zero + step * np.int32(pixel), low), high)
+            pixel = firsts[output] + min(float(tap), lengths[output] - 1.0)
+            position = min(max(zero + step * pixel, low), high)
+            fraction = position - np.floor(position)
             places[output] = np.int32(position) - starts[output]
-            fractions[output] = position - np.int32(position)
+            earlier[output] = shares[tap, output] * (1 - fraction)
+            later[output] = shares[tap, output] * fraction
         for output in range(axis.count):
-            share, place = shares[tap, output], places[output]
-            weights[output, place] += np.float32(share * (1 - fractions[output]))
+            weights[output, places[output]] += earlier[output]
             if between_samples:
-                weights[output, np.uint32(place + 1)] += np.float32(share * fractions[output])
+                weights[output, np.uint32(places[output] + 1)] += later[output]
     return Taps(starts, counts, weights)
 
 

@@ -50,7 +50,7 @@ class CpuBackend:
 
     def run(self, job: Job) -> None:
         started = perf_counter()
-        if not plain_video.convert(job):
+        if not plain_video.convert(job, _is_uncached(job)):
             self.prepare(job)()
         self._count_time(started)
 
@@ -89,7 +89,11 @@ def _bands(job: Job) -> list[Job]:
 
 
 def _order(job: Job) -> bytes:
-    return write_order(job, getattr(job.pixels.base, "nbytes", 0) > _MOST_CACHED_BYTES)
+    return write_order(job, _is_uncached(job))
+
+
+def _is_uncached(job: Job) -> bool:
+    return getattr(job.pixels.base, "nbytes", 0) > _MOST_CACHED_BYTES
 
 
 def _is_large(job: Job) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from framefeed.dtypes import Dtype
-from framefeed.kernels.color_program import CODE, HEAD, HIGH, LENGTH, LOW, OUTPUTS, Code
+from framefeed.kernels.color_program import CODE, LENGTH, OUTPUTS, Code
 from framefeed.kernels.cpu import rings, simd
 from framefeed.kernels.cpu.blocks import (
     BLOCK_PIXELS,
@@ -21,15 +21,14 @@ from framefeed.kernels.cpu.blocks import (
     is_turned,
     write_block,
 )
-from framefeed.kernels.cpu.color import clamp
+from framefeed.kernels.cpu.color import MIX_ROW, clamp, scale_row
 from framefeed.kernels.cpu.groups import Group
-from framefeed.kernels.cpu.pixels import UNSCALED, Scaling
+from framefeed.kernels.cpu.pixels import UNSCALED, store_floats
 from framefeed.kernels.cpu.rings import BAND, LINE_STRIDE, STEP, Ring
-from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory, Vec
+from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory
 from framefeed.kernels.jit import inline, routine
 
 _MOST_SHRINK = 8  # of the rows, which bounds the rings
-_MIX_ROW = 6  # three weights, an offset and two bounds
 
 Rows = tuple[Memory, Memory, Memory]  # a ring's lines, the slots of some of them, and their weights
 
@@ -89,7 +88,7 @@ def run(main: Group, chroma: Group, frames: Memory, frame_count: int, writer: Wr
                 outlet = Outlet(corner, target.channel_stride, columns, streams)
                 _draw_rows(source, frame, 0, height, colors, outlet, target.row_stride)
                 continue
-            count = main_ring.columns
+            count = main_ring.tables.count
             block_height = LANES if turned else BLOCK_PIXELS // count
             planes = simd.advance(writer.planes, writer.span if turned else 0)
             outlet = Outlet(simd.address(planes), 4 * BLOCK_STRIDE, count, False)
@@ -110,17 +109,17 @@ def _take_colors(writer: Writer) -> tuple[Colors, np.ndarray]:
     program = writer.program
     mixes = writer.program_size > 0 and program[CODE] == Code.MIX.value and program[OUTPUTS] == 3
     size = int(program[LENGTH]) if mixes else 0
-    memory = np.empty(3 * (LINE_STRIDE + _MIX_ROW + 2) + LANES, np.float32)
+    memory = np.empty(3 * (LINE_STRIDE + MIX_ROW + 2) + LANES, np.float32)
     lines = simd.aligned(memory)
     matrix = simd.advance(lines, 3 * LINE_STRIDE)
-    scalings = simd.advance(matrix, 3 * _MIX_ROW)
+    scalings = simd.advance(matrix, 3 * MIX_ROW)
     for channel in range(3):
         scaling, last = UNSCALED, simd.advance(writer.scalings, 2 * channel)
         if size == writer.program_size:
             scaling, (last[0], last[1]) = (last[0], last[1]), UNSCALED
         scalings[2 * channel], scalings[2 * channel + 1] = UNSCALED if mixes else scaling
         if mixes:
-            _scale_row(program, channel, scaling, simd.advance(matrix, channel * _MIX_ROW))
+            scale_row(program, channel, scaling, simd.advance(matrix, channel * MIX_ROW))
     return Colors(size, mixes, scalings, matrix, lines), memory
 
 
@@ -166,32 +165,19 @@ def _moved(outlet: Outlet, offset: int) -> Outlet:
     return Outlet(outlet.address + offset, outlet.channel_stride, outlet.count, outlet.streams)
 
 
-@inline
-def _scale_row(mix: Memory, channel: int, scaling: Scaling, row: Memory) -> None:
-    """Fold a scaling into a row of the matrix before it, and into that one's bounds."""
-    scale, offset = scaling
-    for at in range(4):
-        row[at] = mix[HEAD + 4 * channel + at] * scale
-    row[3] += offset
-    low, high = (
-        (mix[LOW] * scale + offset, mix[HIGH] * scale + offset) if scale else (offset, offset)
-    )
-    row[4], row[5] = min(low, high), max(low, high)
-
-
 @routine
 def _mix(first: Memory, lines: Memory, matrix: Memory, outlet: Outlet) -> None:
     """Mix a line with the second and third of `lines`."""
     address, apart, count, streams = outlet
     for channel in range(3):
-        row = simd.advance(matrix, channel * _MIX_ROW)
+        row = simd.advance(matrix, channel * MIX_ROW)
         a, b, c, offset, low, high = row[0], row[1], row[2], row[3], row[4], row[5]
         for step in range(0, count, STEP):
             x = min(step, count - STEP)
             total = simd.load(first, x, STEP) * a + offset
             total += simd.load(lines, LINE_STRIDE + x, STEP) * b
             total += simd.load(lines, 2 * LINE_STRIDE + x, STEP) * c
-            _store(clamp(total, low, high), address + channel * apart + 4 * x, streams)
+            store_floats(clamp(total, low, high), address + channel * apart + 4 * x, streams)
 
 
 @inline
@@ -236,12 +222,4 @@ def _sum_rows(
                 total += simd.load(values, starts[tap], STEP) * shares[tap]
             for tap in range(held, taps):
                 total += simd.load(values, slots[tap], STEP) * (weights[tap] * scale)
-            _store(total, address + channel * apart + 4 * x, streams)
-
-
-@inline
-def _store(values: Vec, address: int, streams: bool) -> None:
-    if streams:
-        simd.stream(simd.pointer(address, np.float32), values)
-    else:
-        simd.store(simd.pointer(address, np.float32), 0, values)
+            store_floats(total, address + channel * apart + 4 * x, streams)

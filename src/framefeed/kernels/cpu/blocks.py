@@ -103,12 +103,11 @@ def write_block(writer: Writer, block: Block, frame: int, skipped: int) -> None:
             values = simd.advance(planes, channel * BLOCK_STRIDE + y * block.line_stride)
             start = address + channel * target.channel_stride + y * line_stride
             streamed = streams and stride == 4 and not (start | 4 * length) % CACHE_LINE
+            if packed and dtype == Dtype.FLOAT32:
+                pack(values, BLOCK_STRIDE, channels, count, scalings, start, streamed)
+                continue
             if packed:
-                in_place = dtype == Dtype.FLOAT32 and not streamed
-                woven = simd.pointer(start, np.float32) if in_place else line
-                pack(values, BLOCK_STRIDE, channels, count, scalings, woven)
-                if in_place:
-                    continue
+                pack(values, BLOCK_STRIDE, channels, count, scalings, simd.address(line), False)
                 values = line
             if streamed:
                 stream_floats(values, length, scaling, start)

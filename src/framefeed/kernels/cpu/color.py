@@ -4,9 +4,11 @@ import numpy as np
 
 from framefeed.kernels.color_program import CODE, HEAD, HIGH, INPUTS, LENGTH, LOW, OUTPUTS, Code
 from framefeed.kernels.cpu import hdr, simd
-from framefeed.kernels.cpu.pixels import Pixels, load_three
+from framefeed.kernels.cpu.pixels import Pixels, Scaling, load_three
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
+
+MIX_ROW = 6  # three weights, an offset and two bounds
 
 
 @routine
@@ -94,6 +96,17 @@ def _each_channel(head: Memory, planes: Memory, stride: int, count: int) -> None
             for index in range(0, count, LANES):
                 floored = simd.floor(simd.load(plane, index, LANES) / unit) * unit
                 simd.store(plane, index, clamp(floored, low, high))
+
+
+@inline
+def scale_row(mix: Memory, channel: int, scaling: Scaling, row: Memory) -> None:
+    """Fold a scaling into a row of the matrix before it, and into that one's bounds."""
+    scale, offset = scaling
+    for at in range(4):
+        row[at] = mix[HEAD + 4 * channel + at] * scale
+    row[3] += offset
+    low, high = (mix[LOW] * scale, mix[HIGH] * scale) if scale else (scale, scale)
+    row[4], row[5] = min(low, high) + offset, max(low, high) + offset
 
 
 @inline

@@ -8,7 +8,7 @@ from framefeed.kernels.cpu.blocks import writer_for
 from framefeed.kernels.cpu.groups import group_of
 from framefeed.kernels.cpu.orders import Order, plane_at, read_order
 from framefeed.kernels.jit import inline, kernel
-from framefeed.kernels.taps import Grid, compute_taps
+from framefeed.kernels.taps import Grid, place, weigh
 from framefeed.plan.axis import Axis
 from framefeed.plan.job import Target
 
@@ -33,16 +33,15 @@ def _run(order: Order) -> None:
     alike = count == 1 or (subsampling == (1, 1) and first.channels == last.channels == 1)
     leading = count if alike else 1
 
-    down = compute_taps(rows, Grid(first.height, origin[0], reduction, 1, 0.0))
-    across = compute_taps(columns, Grid(first.width, origin[1], reduction, 1, 0.0))
+    vertical, horizontal = weigh(rows, reduction), weigh(columns, reduction)
+    down = place(vertical, Grid(first.height, origin[0], reduction, 1, 0.0))
+    across = place(horizontal, Grid(first.width, origin[1], reduction, 1, 0.0))
     chroma_down, chroma_across = down, across
     if not alike:
-        top, left = origin[0] // subsampling[0], origin[1] // subsampling[1]
-        chroma_down = compute_taps(
-            rows, Grid(last.height, top, reduction, subsampling[0], siting[0])
-        )
-        chroma_across = compute_taps(
-            columns, Grid(last.width, left, reduction, subsampling[1], siting[1])
+        (tall, wide), (top, left) = subsampling, origin
+        chroma_down = place(vertical, Grid(last.height, top // tall, reduction, tall, siting[0]))
+        chroma_across = place(
+            horizontal, Grid(last.width, left // wide, reduction, wide, siting[1])
         )
     main = group_of(planes, 0, leading, down, across)
     chroma = group_of(planes, leading % count, count - leading, chroma_down, chroma_across)

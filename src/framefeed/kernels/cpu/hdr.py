@@ -49,7 +49,7 @@ def _pq_light(signal: np.ndarray) -> np.ndarray:
 
 
 # The fourth root of PQ's light is a gentle curve over the square root of its signal.
-_pq_root = _fitted(lambda root: _pq_light(root**2) ** 0.25, 0.02, 1.0, 13)
+_pq_root = _fitted(lambda root: _pq_light(root**2) ** 0.25, 0.02, 1.0, 11)
 _hlg_upper = _fitted(lambda signal: (np.exp((signal - HLG_C) / HLG_A) + HLG_B) / 12, 0.5, 1.0, 7)
 _log2_of_mantissa = _fitted(np.log2, 1.0, 2.0, 5)
 _exp2_of_fraction = _fitted(np.exp2, -0.5, 0.5, 4)
@@ -82,13 +82,14 @@ def hlg_to_light(planes: Memory, gains: Memory, stride: int, count: int) -> None
 def tone_map(
     planes: Memory, stride: int, count: int, knee: float, peak: float, gamma: float
 ) -> None:
-    bend = 1 / (1 - knee) - 1 / (peak - knee)
+    bend = np.float32(1 / (1 - knee) - 1 / (peak - knee))
     for index in range(0, count, LANES):
         brightest = simd.splat(knee, LANES)
         for channel in range(3):
             brightest = simd.maximum(simd.load(planes, channel * stride + index, LANES), brightest)
         excess = simd.minimum(brightest, peak) - knee
-        _amplify(planes, stride, index, (excess / (excess * bend + 1) + knee) / brightest)
+        divisor = excess * bend + 1
+        _amplify(planes, stride, index, (divisor * knee + excess) / (divisor * brightest))
     for channel in range(3):
         _power(simd.advance(planes, channel * stride), count, 1 / gamma)
 

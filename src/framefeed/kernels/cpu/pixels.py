@@ -10,7 +10,7 @@ import numpy as np
 
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu import simd
-from framefeed.kernels.cpu.shuffles import join, mirror, three_of_four, weave_three
+from framefeed.kernels.cpu.shuffles import join, mirror, three_of_four
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 
@@ -83,12 +83,13 @@ def _blender(lanes: int) -> Any:
 
 @inline
 def _to_levels(values: Vec) -> Vec:
-    return simd.cast(simd.minimum(simd.maximum(values + 0.5, 0), 255), np.int32)
+    return simd.cast(simd.minimum(simd.maximum(values + 0.5, 0.5), 255), np.int32)
 
 
 @inline
 def to_bytes(values: Vec) -> Vec:
-    return simd.cast(_to_levels(values), np.uint8)
+    # Clamping again is free, and lets the narrowing be done by instructions that saturate.
+    return simd.cast(simd.minimum(simd.maximum(_to_levels(values), 0), 255), np.uint8)
 
 
 @inline
@@ -155,12 +156,20 @@ def write_values(
 
 
 @inline
+def store_floats(values: Vec, address: int, streams: bool) -> None:
+    if streams:
+        simd.stream(simd.pointer(address, np.float32), values)
+    else:
+        simd.store(simd.pointer(address, np.float32), 0, values)
+
+
+@inline
 def stream_floats(line: Memory, count: int, scaling: Scaling, address: int) -> None:
     """Store scaled values that fill whole cache lines, past the cache."""
     scale, offset = scaling
     for index in range(0, count, _FLOATS_IN_A_LINE):
         values = simd.load(line, index, _FLOATS_IN_A_LINE) * scale + offset
-        simd.stream(simd.pointer(address + 4 * index, np.float32), values)
+        store_floats(values, address + 4 * index, True)
 
 
 _first, _second, _third = (simd.shuffler(range(at, 3 * LANES, 3)) for at in range(3))
@@ -196,30 +205,57 @@ def load_three(planes: Memory, stride: int, index: int) -> Pixels:
     )
 
 
-@inline
-def _scaled(planes: Memory, plane_stride: int, channel: int, at: int, scalings: Memory) -> Vec:
-    values = simd.load(planes, channel * plane_stride + at, LANES)
-    return values * scalings[2 * channel] + scalings[2 * channel + 1]
+def _within_quads(a: int, b: int, c: int, d: int) -> Any:
+    """From each four lanes, two of one vector and two of another: a single instruction."""
+    lanes = a, b, LANES + c, LANES + d
+    return simd.shuffler([quad + lane for quad in range(0, LANES, 4) for lane in lanes])
+
+
+_both_evens, _both_odds = _within_quads(0, 2, 0, 2), _within_quads(1, 3, 1, 3)
+_evens_and_odds = _within_quads(0, 2, 1, 3)
+_QUADS_IN_TURN = [at // 4 % 3 * LANES + at // 12 * 4 + at % 4 for at in range(3 * LANES)]
+_front, _middle, _back = (simd.shuffler(_QUADS_IN_TURN[at * LANES :][:LANES]) for at in range(3))
 
 
 @inline
-def _woven(planes: Memory, plane_stride: int, at: int, scalings: Memory) -> Vec:
-    red = _scaled(planes, plane_stride, 0, at, scalings)
-    green = _scaled(planes, plane_stride, 1, at, scalings)
-    blue = _scaled(planes, plane_stride, 2, at, scalings)
-    return weave_three(join(red, green), join(blue, blue))
+def store_woven(pixels: Pixels, address: int, streams: bool) -> None:
+    """Interleave LANES pixels. LLVM's own way to do so moves much more between quads."""
+    red, green, blue = pixels
+    rrgg, ggbb, bbrr = _both_evens(red, green), _both_odds(green, blue), _evens_and_odds(blue, red)
+    rgbr, gbrg, brgb = _both_evens(rrgg, bbrr), _evens_and_odds(ggbb, rrgg), _both_odds(bbrr, ggbb)
+    front, back = join(rgbr, gbrg), join(brgb, brgb)
+    store_floats(_front(front, back), address, streams)
+    store_floats(_middle(front, back), address + 4 * LANES, streams)
+    store_floats(_back(front, back), address + 8 * LANES, streams)
 
 
 @routine
 def pack(
-    planes: Memory, plane_stride: int, channels: int, count: int, scalings: Memory, line: Memory
+    planes: Memory,
+    plane_stride: int,
+    channels: int,
+    count: int,
+    scalings: Memory,
+    address: int,
+    streams: bool,
 ) -> None:
     """Scale and interleave the channels of `count` pixels, and write nothing beyond them."""
     if channels == 3 and count >= LANES:
+        scales, offsets = (
+            (scalings[0], scalings[2], scalings[4]),
+            (scalings[1], scalings[3], scalings[5]),
+        )
         for step in range(0, count, LANES):
             index = min(step, count - LANES)
-            simd.store(line, 3 * index, _woven(planes, plane_stride, index, scalings))
+            a, b, c = load_three(planes, plane_stride, index)
+            scaled = (
+                a * scales[0] + offsets[0],
+                b * scales[1] + offsets[1],
+                c * scales[2] + offsets[2],
+            )
+            store_woven(scaled, address + 12 * index, streams)
     else:
+        line = simd.pointer(address, np.float32)
         for channel in range(channels):
             scale, offset = scalings[2 * channel], scalings[2 * channel + 1]
             for at in range(count):

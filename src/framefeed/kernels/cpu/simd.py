@@ -215,15 +215,15 @@ def store(memory: Any, index: Any, vector: Any) -> Any:
 
 
 @_instruction
-def stream(line: Any, vector: Any) -> Any:
-    """Fill an aligned cache line without fetching it first, and without keeping it in the cache.
+def stream(memory: Any, vector: Any) -> Any:
+    """Store aligned float32 past the cache. That is quick if whole lines are filled in turn.
 
     Other threads may see the values late, until this one takes a lock such as the GIL.
     """
 
     def emit(context: Any, builder: Any, address: Any, value: Any) -> None:
         address = builder.bitcast(address, value.type.as_pointer())
-        instruction = builder.store(value, address, align=CACHE_LINE)
+        instruction = builder.store(value, address, align=min(vector.lanes * 4, CACHE_LINE))
         instruction.set_metadata("nontemporal", builder.module.add_metadata([_INT32(1)]))
 
     return types.none, emit

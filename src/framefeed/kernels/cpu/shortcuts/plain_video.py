@@ -1,7 +1,8 @@
-"""The short cut for the commonest read of all: 8-bit 4:2:0 frames to RGB bytes, at their own size.
+"""Short cuts for the commonest frames of all: 8-bit 4:2:0, at their own size.
 
-It works in 16-bit integers, with five bits of fraction, and keeps them in registers from the planes
-to the result. Before rounding, it is within a tenth of a level of the fused kernel.
+Chroma is upsampled exactly in 16-bit integers, and pixels stay in registers from there to the
+result. Bytes are worked out with five bits of fraction, within a tenth of a level of the fused
+kernel before rounding. Floats are the very same as that kernel's.
 """
 
 from functools import lru_cache
@@ -10,10 +11,13 @@ import numpy as np
 from numba import types
 
 from framefeed.dtypes import Dtype
+from framefeed.kernels.color_program import HEAD, LENGTH, Code, assemble
 from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.color import MIX_ROW, clamp, scale_row
+from framefeed.kernels.cpu.pixels import UNSCALED, store_floats
 from framefeed.kernels.cpu.shuffles import join, weave, weave_three
-from framefeed.kernels.cpu.simd import LANES, Memory, Vec
-from framefeed.kernels.jit import inline, kernel
+from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory, Vec
+from framefeed.kernels.jit import inline, kernel, routine
 from framefeed.picture import Encoding, Plane
 from framefeed.plan.color import Affine, ColorStep, to_rgb
 from framefeed.plan.job import Job, Target
@@ -22,38 +26,72 @@ _SHORTS = 2 * LANES  # in a vector
 _STEP = 2 * _SHORTS  # the pixels that one vector of chroma covers
 _FRACTION_BITS = 5
 _LUMA_SCALE, _CHROMA_SCALE = 128, 256  # which fill 16 bits with a sample
-_PLANE = types.NamedUniTuple(types.int64, len(Plane._fields), Plane)
+_FLOATS = 32  # that are stored at once
+_SCALING = [Code.SCALE, HEAD + 6, 3, 3, -np.inf, np.inf]  # the head of that instruction
+_PLANES = types.UniTuple(types.NamedUniTuple(types.int64, len(Plane._fields), Plane), 3)
+_WINDOW = types.UniTuple(types.int64, 4)
 _TARGET = types.NamedUniTuple(types.int64, len(Target._fields), Target)
 
 # The weight of Y; those of V in red, U and V in green, and U in blue; the offset of all three.
 Weights = tuple[int, ...]
+Planes = tuple[Plane, ...]
+Window = tuple[int, int, int, int]  # top, height, left and width
+Lines = tuple[Memory, Memory, Memory]
 
 
-def convert(job: Job) -> bool:
+def convert(job: Job, uncached: bool) -> bool:
     """Execute a job if it is of this kind, and say whether it was."""
-    picture, rows, columns, target = job.picture, job.rows, job.columns, job.target
-    if rows.filter or columns.filter or target.dtype is not Dtype.UINT8:
+    picture, rows, columns, color, target, frames, _ = job
+    if rows.filter or columns.filter or rows.mirrored or columns.mirrored:
         return False
     if (
         (len(picture.planes), picture.planes[0].dtype) != (3, Dtype.UINT8)
         or (picture.origin, picture.reduction) != ((0, 0), 1)
-        or (rows.mirrored or columns.mirrored)
-        or (columns.start % 2 or columns.count % 2 or columns.count < _STEP)
-        or (target.column_stride != 1 and (target.column_stride, target.channel_stride) != (3, 1))
-        or not (weights := _weights(picture.encoding, job.color))
+        or columns.count < _STEP + 2
     ):
         return False
-    y, u, v = picture.planes
     window = rows.start, rows.count, columns.start, columns.count
-    for _, frame in job.frames:
-        _convert(y, u, v, window, weights, target, frame)
-    return True
+    strides = target.column_stride, target.channel_stride
+    if target.dtype is Dtype.FLOAT32 and strides[0] == 4:
+        if (program := _program(picture.encoding, color)) is None:
+            return False
+        for _, frame in frames:
+            _to_floats(picture.planes, window, program, target, frame, uncached)
+        return True
+    if target.dtype is Dtype.UINT8 and (strides[0] == 1 or strides == (3, 1)):
+        if (
+            columns.start % 2
+            or columns.count % 2
+            or not (weights := _weights(picture.encoding, color))
+        ):
+            return False
+        for _, frame in frames:
+            _to_bytes(picture.planes, window, weights, target, frame)
+        return True
+    return False
+
+
+def _is_plain(encoding: Encoding) -> bool:
+    form = encoding.components, encoding.depth, encoding.subsampling, encoding.siting, encoding.hdr
+    return form == ("yuv", 8, (2, 2), (0.5, 0.0), None)
+
+
+@lru_cache(64)
+def _program(encoding: Encoding, color: tuple[ColorStep, ...]) -> np.ndarray | None:
+    """The conversion to RGB and then a scaling, if that is all that these steps are."""
+    if not _is_plain(encoding):
+        return None
+    program, conversion = assemble(color, 3), assemble(to_rgb(encoding), 3)
+    if not np.array_equal(program[: len(conversion)], conversion):
+        return None
+    rest = program[len(conversion) :].tolist() or [*_SCALING, *UNSCALED * 3]
+    scales = len(rest) == _SCALING[LENGTH] and rest[:HEAD] == _SCALING
+    return np.array([*conversion, *rest[HEAD:]], np.float32) if scales else None
 
 
 @lru_cache(64)
 def _weights(encoding: Encoding, color: tuple[ColorStep, ...]) -> Weights | None:
-    form = encoding.components, encoding.depth, encoding.subsampling, encoding.siting, encoding.hdr
-    if form != ("yuv", 8, (2, 2), (0.5, 0.0), None) or color != to_rgb(encoding):
+    if not _is_plain(encoding) or color != to_rgb(encoding):
         return None
     assert isinstance(color[0], Affine)
     red, green, blue = color[0].rows
@@ -64,38 +102,71 @@ def _weights(encoding: Encoding, color: tuple[ColorStep, ...]) -> Weights | None
     return luma, *chroma, round((red[3] + 128 * red[2] + 0.5) * one) + 1
 
 
-@kernel(
-    _PLANE,
-    _PLANE,
-    _PLANE,
-    types.UniTuple(types.int64, 4),
-    types.UniTuple(types.int16, 6),
-    _TARGET,
-    types.int64,
-)
-def _convert(
-    y: Plane,
-    u: Plane,
-    v: Plane,
-    window: tuple[int, int, int, int],
-    weights: Weights,
-    target: Target,
-    frame: int,
+@kernel(_PLANES, _WINDOW, types.float32[::1], _TARGET, types.int64, types.boolean)
+def _to_floats(
+    planes: Planes, window: Window, program: np.ndarray, target: Target, frame: int, uncached: bool
 ) -> None:
-    top, height, left, width = window
-    scratch = np.empty(width + 2, np.int16)
-    u_line, v_line = simd.advance(scratch, 0), simd.advance(scratch, width // 2 + 1)
-    for row in range(top, top + height):
-        _blend_chroma(u, row, left // 2, width // 2, u_line)
-        _blend_chroma(v, row, left // 2, width // 2, v_line)
-        luma = simd.pointer(y.address + row * y.row_stride + left, np.uint8)
-        address = target.address + frame * target.frame_stride + (row - top) * target.row_stride
+    top, height, _, width = window
+    matrix = np.empty((3, MIX_ROW), np.float32)
+    for channel in range(3):
+        at, row = len(program) - 6 + 2 * channel, simd.advance(matrix, channel * MIX_ROW)
+        scale_row(simd.advance(program, 0), channel, (program[at], program[at + 1]), row)
+        row[1], row[2] = row[1] / _CHROMA_SCALE, row[2] / _CHROMA_SCALE
+    scratch = np.empty(2 * (width + _STEP), np.int16)
+    corner = target.address + frame * target.frame_stride
+    edges = corner | target.row_stride | target.channel_stride | 4 * width
+    for y in range(height):
+        lines = _lines(planes, window, top + y, 0, scratch)
+        outlet = (
+            corner + y * target.row_stride,
+            target.channel_stride,
+            uncached and not edges % CACHE_LINE,
+        )
+        _mix_floats(lines, width, simd.advance(matrix, 0), outlet)
+    simd.keep_alive((matrix, scratch))
+
+
+@routine
+def _mix_floats(lines: Lines, width: int, matrix: Memory, outlet: tuple[int, int, bool]) -> None:
+    address, apart, streams = outlet
+    # One plane at a time: streaming to all three in turn takes twice as long.
+    _mix(lines, (False, True), width, matrix, address, streams)
+    _mix(lines, (True, True), width, simd.advance(matrix, MIX_ROW), address + apart, streams)
+    _mix(
+        lines, (True, False), width, simd.advance(matrix, 2 * MIX_ROW), address + 2 * apart, streams
+    )
+
+
+@inline
+def _mix(
+    lines: Lines, uses: tuple[bool, bool], width: int, row: Memory, address: int, streams: bool
+) -> None:
+    """One channel. `uses` says whether U and V have a part in it."""
+    a, b, c, offset, low, high = row[0], row[1], row[2], row[3], row[4], row[5]
+    for step in range(0, width, _FLOATS):
+        x = min(step, width - _FLOATS)
+        total = simd.cast(simd.load(lines[0], x, _FLOATS), np.float32) * a + offset
+        if uses[0]:
+            total += simd.cast(simd.load(lines[1], x, _FLOATS), np.float32) * b
+        if uses[1]:
+            total += simd.cast(simd.load(lines[2], x, _FLOATS), np.float32) * c
+        store_floats(clamp(total, low, high), address + 4 * x, streams)
+
+
+@kernel(_PLANES, _WINDOW, types.UniTuple(types.int16, 6), _TARGET, types.int64)
+def _to_bytes(planes: Planes, window: Window, weights: Weights, target: Target, frame: int) -> None:
+    top, height, _, width = window
+    scratch = np.empty(2 * (width + _STEP), np.int16)
+    for y in range(height):
+        luma, u_line, v_line = _lines(planes, window, top + y, 128, scratch)
+        address = target.address + frame * target.frame_stride + y * target.row_stride
         result = simd.pointer(address, np.uint8)
         for step in range(0, width, _STEP):
             x = min(step, width - _STEP)
             samples = simd.cast(simd.load(luma, x, _STEP), np.int16) * _LUMA_SCALE
             grey = _weigh(samples, weights[0]) + weights[5]
-            blueness, redness = _widen(u_line, x // 2), _widen(v_line, x // 2)
+            blueness = simd.reinterpret(simd.load(u_line, x, _STEP), np.int16)
+            redness = simd.reinterpret(simd.load(v_line, x, _STEP), np.int16)
             red = _levels(grey + _weigh(redness, weights[1]))
             green = _levels(grey + _weigh(blueness, weights[2]) + _weigh(redness, weights[3]))
             blue = _levels(grey + _weigh(blueness, weights[4]))
@@ -109,25 +180,43 @@ def _convert(
 
 
 @inline
-def _blend_chroma(plane: Plane, row: int, first: int, count: int, line: Memory) -> None:
-    """Half the chroma at the height of a row of pixels, centred and scaled: `count` + 1 samples."""
-    other = min(max(row // 2 + row % 2 * 2 - 1, 0), plane.height - 1)
-    near = simd.pointer(plane.address + row // 2 * plane.row_stride + first, np.uint8)
-    far = simd.pointer(plane.address + other * plane.row_stride + first, np.uint8)
-    for step in range(0, count, _SHORTS):
-        at = min(step, count - _SHORTS)
-        quarters = simd.cast(simd.load(near, at, _SHORTS), np.int16) * 3
-        quarters += simd.cast(simd.load(far, at, _SHORTS), np.int16)
-        simd.store(line, at, (quarters - 4 * 128) * (_CHROMA_SCALE // 8))
-    last = min(count, plane.width - 1 - first)
-    line[count] = (3 * np.int64(near[last]) + far[last] - 4 * 128) * (_CHROMA_SCALE // 8)
+def _lines(planes: Planes, window: Window, row: int, zero: int, scratch: np.ndarray) -> Lines:
+    """The luma of a row of a window, and its chroma less `zero` and times _CHROMA_SCALE."""
+    (y, u, v), (_, _, left, width) = planes, window
+    luma = simd.pointer(y.address + row * y.row_stride + left, np.uint8)
+    for x in range(0, width + CACHE_LINE - 1, CACHE_LINE):
+        simd.prefetch(luma, x + 4 * y.row_stride)
+    u_line = simd.recast(simd.advance(scratch, 0), np.uint16)
+    v_line = simd.advance(u_line, width + _STEP)
+    first, count = left // 2, (left + width + 1) // 2 - left // 2
+    _widen(u, row, first, count, zero, u_line)
+    _widen(v, row, first, count, zero, v_line)
+    return luma, simd.advance(u_line, left % 2), simd.advance(v_line, left % 2)
 
 
 @inline
-def _widen(line: Memory, at: int) -> Vec:
+def _widen(plane: Plane, row: int, first: int, count: int, zero: int, line: Memory) -> None:
     """Even pixels lie on a sample, and odd ones halfway to the next."""
-    halves = simd.load(line, at, _SHORTS)
-    return weave(halves + halves, halves + simd.load(line, at + 1, _SHORTS))
+    other = min(max(row // 2 + row % 2 * 2 - 1, 0), plane.height - 1)
+    near = simd.pointer(plane.address + row // 2 * plane.row_stride + first, np.uint8)
+    far = simd.pointer(plane.address + other * plane.row_stride + first, np.uint8)
+    followed = min(count, plane.width - 1 - first)  # The last in the plane has no next.
+    for step in range(0, followed, _SHORTS):
+        at = min(step, followed - _SHORTS)
+        simd.prefetch(far, at + 3 * plane.row_stride)
+        here, following = _half(near, far, at, zero), _half(near, far, at + 1, zero)
+        simd.store(line, 2 * at, weave(here + here, here + following))
+    if followed < count:
+        last = (3 * np.int64(near[followed]) + far[followed] - 4 * zero) * (_CHROMA_SCALE // 4)
+        line[2 * followed] = line[2 * followed + 1] = last
+
+
+@inline
+def _half(near: Memory, far: Memory, at: int, zero: int) -> Vec:
+    """Half the chroma at the height of a row of pixels."""
+    quarters = simd.cast(simd.load(near, at, _SHORTS), np.uint16) * 3
+    quarters += simd.cast(simd.load(far, at, _SHORTS), np.uint16)
+    return (quarters - 4 * zero) * (_CHROMA_SCALE // 8)
 
 
 @inline
