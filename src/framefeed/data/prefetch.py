@@ -9,14 +9,13 @@ import math
 import os
 import threading
 from contextlib import closing, nullcontext
-from functools import partial
 from time import perf_counter
 
 from framefeed.data.fetching import Fetcher
 from framefeed.data.filling import Filling, Job
 from framefeed.data.runs import RunReader, Times
+from framefeed.data.solo import Solo
 from framefeed.data.stats import LoaderStats
-from framefeed.data.turns import Turns
 from framefeed.decode.stores import range_requests
 from framefeed.execute import new_backend
 from framefeed.plan.job import Backend
@@ -43,12 +42,13 @@ class Prefetcher:
         self._cores = threads
         self._stats = stats
         self._process = os.getpid()
-        self._turns = Turns()
 
         # Guards `stats` and all below. Reentrant, as the garbage collector may call `close`.
         self._lock = threading.RLock()
         self._has_room = threading.Condition(self._lock)
         self._has_batch = threading.Condition(self._lock)
+        self._has_use_for_all = threading.Condition(self._lock)
+        self._solo = Solo()
         self._workers: list[threading.Thread] = []
         self._retired = 0
         self._ended = 0
@@ -68,7 +68,8 @@ class Prefetcher:
         """The next batch, once it is whole."""
         start = perf_counter()
         with self._lock:
-            self._hire(self._cores)
+            if not self._workers:
+                self._hire(self._cores)
             filling = self._filling(self._next_step)
             while not (filling.is_ready or self._crash):
                 self._has_batch.wait()
@@ -87,8 +88,7 @@ class Prefetcher:
         if os.getpid() != self._process:  # A fork has the lock but not the threads.
             return
         with self._lock:
-            self._closed = True
-            self._has_room.notify_all()
+            self._stop()
         # The garbage collector may close an abandoned loop from any thread, even one of these.
         is_fetching = self._fetcher is not None and self._fetcher.is_fetching_thread
         if threading.current_thread() not in self._workers and not is_fetching:
@@ -96,6 +96,11 @@ class Prefetcher:
                 if worker.is_alive():
                     worker.join()
         self._fillings.clear()
+
+    def _stop(self) -> None:
+        self._closed = True
+        self._has_room.notify_all()
+        self._has_use_for_all.notify_all()
 
     def _hire(self, count: int) -> None:
         while len(self._workers) < count and not self._closed:
@@ -120,8 +125,7 @@ class Prefetcher:
         except BaseException as error:
             with self._lock:
                 self._crash = self._crash or error
-                self._closed = True
-                self._has_room.notify_all()
+                self._stop()
                 self._has_batch.notify_all()
         with self._lock:
             self._ended += 1
@@ -131,15 +135,23 @@ class Prefetcher:
 
     def _claim(self) -> range | None:
         with self._lock:
-            if self._closed or self._unclaimed >= len(self._job.order):
+            rests = threading.current_thread() is not self._workers[0]
+            while rests and self._solo.is_faster and self._has_work():
+                self._has_use_for_all.wait()
+            if not self._has_work():
                 self._retired += 1
+                self._has_use_for_all.notify_all()
                 return None
             # The threads share each batch, and their last runs shrink so that they end together.
             shared = min(self._job.batch_size, (len(self._job.order) - self._unclaimed) // 2)
-            length = min(self._run_length, shared // len(self._workers))
+            sharers = 1 if self._solo.is_faster else len(self._workers)
+            length = min(self._run_length, shared // sharers)
             run = self._job.run_at(self._unclaimed, max(length, 1))
             self._unclaimed = run.stop
             return run
+
+    def _has_work(self) -> bool:
+        return not self._closed and self._unclaimed < len(self._job.order)
 
     def _load(self, run: range, backend: Backend) -> None:
         size = self._job.batch_size
@@ -153,7 +165,7 @@ class Prefetcher:
                 part = range(max(run.start, step * size), min(run.stop, (step + 1) * size))
                 waited = range_requests.seconds
                 with allow_threads(spare) if spare > 1 else nullcontext():
-                    times = self._turns.take(partial(reader.fill, filling, part))
+                    times = reader.fill(filling, part)
                 # A long remote video makes its decoder wait too, not only its opening.
                 times.stalled = max(times.stalled, range_requests.seconds - waited)
                 self._finish(filling, part, times)
@@ -184,6 +196,10 @@ class Prefetcher:
             length = int(len(part) * _RUN_SECONDS / max(seconds, 1e-9))
             self._run_length = min(length, _LONGEST_SEPARATE_RUN)
             self._cover_stalls(times)
+            was_solo = self._solo.is_faster
+            self._solo.note(times)
+            if was_solo and not self._solo.is_faster:
+                self._has_use_for_all.notify_all()
             filling.missing -= len(part)
             if filling.missing:
                 return
