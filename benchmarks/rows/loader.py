@@ -1,6 +1,7 @@
 """The loader itself: scaling over threads, time under the GIL, and a slow store."""
 
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -55,6 +56,7 @@ def slow_store(bench: Bench) -> Iterator[Figure]:
         local, slow = (run(kind, [f"{at}{file}" for file in files]) for at in ("", "slow://"))
         name = f"{kind} at {LATENCY * 1000:.0f} ms a request, speed against the disk's"
         yield Figure(name, 100 * _ratio(bench, local, slow), "%", at_least=80)
+        yield Figure(f"{kind} from that store, how busy the cores are", _busy(bench, slow), "%")
 
 
 def _epochs(bench: Bench) -> Iterator[tuple[str, Callable[[int], Run]]]:
@@ -76,6 +78,13 @@ def _epochs(bench: Bench) -> Iterator[tuple[str, Callable[[int], Run]]]:
 def _epoch(data: Any, batch_size: int, threads: int) -> None:
     for _ in ff.Loader(data, batch_size, seed=0, threads=threads):
         pass
+
+
+def _busy(bench: Bench, run: Run) -> float:
+    """The percentage of its cores' time that one run spends on them."""
+    wall, spent = time.perf_counter(), time.process_time()
+    run()
+    return 100 * (time.process_time() - spent) / (time.perf_counter() - wall) / bench.threads
 
 
 def _ratio(bench: Bench, first: Run, second: Run) -> float:

@@ -8,6 +8,7 @@ import fsspec
 import pytest
 
 import framefeed as ff
+from framefeed.decode.stores import filesystem, keeping_filesystems
 from tests.data.files import AUGMENT, numbered_jpeg, plain, write_tar
 from tests.data.slow_store import SlowStore
 
@@ -118,6 +119,19 @@ def test_a_short_remote_video_takes_two_requests_and_a_long_one_is_read_by_range
     monkeypatch.setattr("framefeed.data.datasets._MOST_BYTES_FETCHED_WHOLE", 100)
     assert slow[0]["video"].tobytes() == local[0]["video"].tobytes()
     assert SlowStore.requests > 3
+
+
+def test_kept_filesystems_are_those_that_fsspec_would_give(bucket):
+    urls = [f"{bucket}/a b.jpg", f"{bucket}/c", f"{bucket}/c?versionId=1", "slow:///a", "slow:///b"]
+    urls += [
+        "http://127.0.0.1/a",
+        "http://127.0.0.1/b",
+        "memory://a/b",
+        "memory://a/c",
+        "file:///a",
+    ]
+    with keeping_filesystems():
+        assert list(map(filesystem, urls)) == list(map(fsspec.core.url_to_fs, urls))
 
 
 def remote_photos(photos, repeats, **options):

@@ -7,14 +7,15 @@ on passing the GIL and on refilling the processor's caches. So these threads do 
 import copy
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from framefeed.data.datasets import Dataset
 from framefeed.data.filling import Job
 from framefeed.decode.files import File
+from framefeed.decode.stores import keeping_filesystems
 from framefeed.errors import MediaError
 
 _MOST_REQUESTS = 64
@@ -28,6 +29,9 @@ class _Row(NamedTuple):
     attachments: dict[str, Any]
 
 
+_Reply = SimpleQueue[dict[int, _Row]]  # a future, at a fraction of the cost
+
+
 class Fetcher:
     """Threads load from `job`, each run inside `holding`. Call `close` once they have ended."""
 
@@ -39,11 +43,14 @@ class Fetcher:
         view.listing = replace(view.listing, files=self)
         self.job = job._replace(samples=view)
 
-        self._thread = _ThreadState()
-        self._pool = ThreadPoolExecutor(_MOST_REQUESTS, "framefeed-fetcher", self._thread.enlist)
+        self.threads: list[threading.Thread] = []
+        self._held = _Held()
+        self._requests: SimpleQueue[tuple[int, _Reply] | None] = SimpleQueue()
+        self._idle: list[None] = []  # an item for each idle thread, which takes no lock
+        self._closed = False
         self._lock = threading.Lock()
         self._next = start
-        self._ahead: dict[int, Future[dict[int, _Row]]] = {}  # by the first position of each file
+        self._ahead: dict[int, _Reply] = {}  # by the first position of each file
         self._largest = 0
 
     @staticmethod
@@ -54,10 +61,6 @@ class Fetcher:
                 row = job.samples.file_of(job.order.item(start))
                 return job.samples.listing.files[row].is_remote
         return False
-
-    @property
-    def is_fetching_thread(self) -> bool:
-        return self._thread.fetches
 
     @contextmanager
     def holding(self, run: range) -> Iterator[None]:
@@ -70,46 +73,61 @@ class Fetcher:
             while len(self._ahead) < min(files, _MOST_FILES) and self._next < len(self.job.order):
                 self._request()
         while wanted:
-            self._thread.rows |= wanted.pop().result()
+            self._held.rows |= wanted.pop().get()
         try:
             yield
         finally:
-            self._thread.rows = {}
+            self._held.rows = {}
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        self._closed = True
+        for _ in self.threads:
+            self._requests.put(None)
+        for thread in self.threads:
+            if thread.is_alive():
+                thread.join()
         self._ahead.clear()
 
     def __len__(self) -> int:
         return len(self._files)
 
     def __getitem__(self, row: int) -> File:
-        fetched = self._thread.rows.get(row)
+        fetched = self._held.rows.get(row)
         return fetched.file if fetched else self._files[row]
 
     def attachments(self, row: int) -> dict[str, Any]:
-        fetched = self._thread.rows.get(row)
-        return copy.deepcopy(fetched.attachments) if fetched else self._files.attachments(row)
+        fetched = self._held.rows.get(row)
+        return dict(fetched.attachments) if fetched else self._files.attachments(row)
 
     def _request(self) -> None:
         row = self._dataset.file_of(self.job.order.item(self._next))
-        self._ahead[self._next] = self._pool.submit(self._fetch, row)
+        reply = self._ahead[self._next] = SimpleQueue()
         self._next = self.job.run_at(self._next, 1).stop
+        self._requests.put((row, reply))
+        if self._idle:
+            self._idle.pop()
+        elif len(self.threads) < _MOST_REQUESTS:
+            thread = threading.Thread(target=self._serve, name="framefeed-fetcher", daemon=True)
+            self.threads.append(thread)
+            thread.start()
+
+    def _serve(self) -> None:
+        with keeping_filesystems():
+            while (request := self._requests.get()) and not self._closed:
+                row, reply = request
+                reply.put(self._fetch(row))
+                self._idle.append(None)
 
     def _fetch(self, row: int) -> dict[int, _Row]:
         try:
             fetched = _Row(self._dataset.fetch(row), self._files.attachments(row))
-        except Exception:
+        except BaseException:
             return {}  # Its sample tries again, and fails in its turn.
         attached = sum(len(value) for value in fetched.attachments.values() if type(value) is bytes)
         self._largest = max(self._largest, fetched.file.bytes_held + attached, 1)
         return {row: fetched}
 
 
-class _ThreadState(threading.local):
+class _Held(threading.local):
     def __init__(self) -> None:
-        self.fetches = False
         self.rows: dict[int, _Row] = {}
-
-    def enlist(self) -> None:
-        self.fetches = True

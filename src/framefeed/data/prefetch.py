@@ -90,8 +90,8 @@ class Prefetcher:
         with self._lock:
             self._stop()
         # The garbage collector may close an abandoned loop from any thread, even one of these.
-        is_fetching = self._fetcher is not None and self._fetcher.is_fetching_thread
-        if threading.current_thread() not in self._workers and not is_fetching:
+        own = self._workers + (self._fetcher.threads if self._fetcher else [])
+        if threading.current_thread() not in own:
             for worker in self._workers:
                 if worker.is_alive():
                     worker.join()

@@ -4,7 +4,7 @@ import io
 import os
 from typing import IO, Any, TypeAlias
 
-from framefeed.decode import stores
+from framefeed.decode import stores, streams
 from framefeed.errors import MediaError
 
 FileLike: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | File"
@@ -45,7 +45,7 @@ class File:
         label = getattr(source, "name", None)
         name = label if isinstance(label, str) else f"<{type(source).__name__}>"
         try:
-            return cls(stores.around(source), name)
+            return cls(streams.around(source), name)
         except Exception as error:
             raise _failure(name, error) from error
 

@@ -1,19 +1,23 @@
-"""The kinds of storage behind a `File`: local, remote, in memory, and a caller's file object."""
+"""The kinds of storage behind a `File`: local, remote and in memory."""
 
-import io
 import os
 import re
 import stat
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from time import perf_counter
-from typing import IO, Any, Protocol
-from weakref import WeakValueDictionary
+from typing import Any, Protocol
 
 from framefeed.ceilings import limits
 
 _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 _CHAINED_URL = re.compile(r"::[A-Za-z][\w+.-]+://")
+_PLAIN_URL = re.compile(r"(?P<origin>\w+://[^/?#]*)/[^:?#]*")  # with no chain or settings
 _REFERENCE = re.compile(r"(^|::)reference(:[:/]|$)")
+
+_kept_filesystems: ContextVar[dict[str, Any] | None] = ContextVar("filesystems", default=None)
 
 
 class Handle(Protocol):
@@ -63,21 +67,26 @@ def filesystem(url: str) -> tuple[Any, str]:
         raise OSError("reference:// URLs are refused, since their templates can run code")
     if "::" in url and not _CHAINED_URL.search(url):  # part of a name, which fsspec would split
         return url_to_fs(url.partition("::")[0])[0], url
-    return url_to_fs(url)
+    kept = _kept_filesystems.get()
+    if kept is None or not (plain := _PLAIN_URL.fullmatch(url)):
+        return url_to_fs(url)
+    if (system := kept.get(plain["origin"])) is None:
+        system = kept[plain["origin"]] = url_to_fs(url)[0]
+    return system, system._strip_protocol(url)
+
+
+@contextmanager
+def keeping_filesystems() -> Iterator[None]:
+    """Have this thread look up each host's file system once, instead of for every request."""
+    token = _kept_filesystems.set({})
+    try:
+        yield
+    finally:
+        _kept_filesystems.reset(token)
 
 
 def at(location: str) -> Store:
     return Remote(location) if is_url(location) else Local(location)
-
-
-def around(stream: IO[bytes]) -> Store:
-    if isinstance(stream, io.BytesIO):
-        return Memory(stream.getvalue())
-    if not (hasattr(stream, "seek") and getattr(stream, "seekable", lambda: True)()):
-        return Memory(stream.read())
-    # One wrapper for each object, so that all of its readers take the same lock.
-    with _streams_lock:
-        return _streams.setdefault(id(stream), Stream(stream))
 
 
 class Local(Store):
@@ -87,7 +96,7 @@ class Local(Store):
         self.path = path
 
     def open(self) -> Handle:
-        return _Descriptor(os.open(self.path, _OPEN_FLAGS))
+        return Descriptor(os.open(self.path, _OPEN_FLAGS))
 
     def read(self, span: range | None) -> bytes:
         """Half the cost of the general way, which is left to name whatever is odd."""
@@ -118,7 +127,7 @@ _OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK
 _SMALL_BYTES = 1 << 24
 
 
-class _Descriptor:
+class Descriptor:
     """Reads with pread, since a fork shares the position of a descriptor."""
 
     __slots__ = ("_descriptor", "size")
@@ -166,72 +175,6 @@ class _Block:
 
     def close(self) -> None:
         pass
-
-
-class Stream(Store):
-    """A caller's seekable file object, which is never closed here. It pickles as its bytes."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-        self._lock = threading.Lock()
-        self._process = os.getpid()
-        # A gzip file or an archive's member has a descriptor too, but of other bytes.
-        self._on_disk = type(getattr(stream, "raw", stream)) is io.FileIO
-
-    def open(self) -> Handle:
-        if self._on_disk:
-            self._stream.flush()
-            return _Descriptor(os.dup(self._stream.fileno()))
-        return _StreamHandle(self)
-
-    def length(self) -> int:
-        with self._exclusive():
-            self._stream.seek(0, os.SEEK_END)
-            return self._stream.tell()
-
-    def fetch(self, start: int, size: int) -> bytes:
-        data = b""
-        with self._exclusive():
-            self._stream.seek(start)
-            while len(data) < size and (more := self._stream.read(size - len(data))):
-                data += more
-        return data
-
-    def _exclusive(self) -> threading.Lock:
-        if os.getpid() != self._process:
-            raise OSError(
-                "this file object would share its position with the process that opened it; "
-                "pass its path, URL or bytes instead"
-            )
-        return self._lock
-
-    def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return Memory, (self.read(None),)
-
-
-class _StreamHandle:
-    def __init__(self, store: Stream) -> None:
-        self._store = store
-        self.size = store.length()
-
-    def read(self, start: int, size: int) -> bytes:
-        return self._store.fetch(start, size)
-
-    def close(self) -> None:
-        pass
-
-
-_streams: WeakValueDictionary[int, Stream] = WeakValueDictionary()
-_streams_lock = threading.Lock()
-
-
-def _forget_streams() -> None:
-    global _streams_lock
-    _streams.clear()
-    _streams_lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_forget_streams)
 
 
 class _Stopwatch(threading.local):
