@@ -13,6 +13,7 @@ from numba import types
 from framefeed.kernels.jit import inline, routine
 from framefeed.plan.axis import RADIUS, Axis, Filter
 
+SPARE_TAPS = 2  # in a row of weights, beyond the pixels that any output spans
 _BILINEAR = Filter.BILINEAR.value
 _INT, _FLOAT = types.int64, types.float64
 AXIS = types.NamedTuple((_INT, _INT, _INT, _FLOAT, _FLOAT, *[_INT] * 6), Axis)
@@ -154,7 +155,7 @@ def place(weighing: Weighing, grid: Grid) -> Taps:
     """Taps on a plane's own samples. For chroma, they include the bilinear upsampling."""
     axis, pixel_zero, (_, firsts, lengths, longest), shares = weighing
     starts, counts = np.empty(axis.count, np.int32), np.empty(axis.count, np.int32)
-    weights = np.zeros((axis.count, longest + 2), np.float32)
+    weights = np.zeros((axis.count, longest + SPARE_TAPS), np.float32)
     # Pixel `i` lies at `zero + step * i`. Past its ends, a window or a plane repeats them.
     zero = (pixel_zero - grid.siting) / grid.subsampling - grid.origin
     step = (-1 if axis.mirrored else 1) / grid.subsampling

@@ -62,7 +62,7 @@ def recolor(
 
 
 @inline
-def clamp(values: Vec, low: float, high: float) -> Vec:
+def clamp(values: Vec, low: float | Vec, high: float | Vec) -> Vec:
     return simd.minimum(high, simd.maximum(low, values))  # In this order, NaN stays NaN.
 
 
@@ -142,33 +142,33 @@ def _mix(head: Memory, planes: Memory, result: Memory, stride: int, count: int) 
             simd.store(result, output * stride + index, clamp(total, low, high))
 
 
-@inline
+@routine
 def _turn_hues(head: Memory, planes: Memory, stride: int, count: int) -> None:
-    turns, low, high = head[HEAD], head[LOW], head[HIGH]
+    low, high = head[LOW], head[HIGH]
+    sixths = np.float32((6.0 * head[HEAD] - 1) % 6 + 1)  # from 1 to 7, so that no hue is negative
     for index in range(0, count, LANES):
-        pixels = _turn_hue(load_three(planes, stride, index), turns)
+        pixels = _turn_hue(load_three(planes, stride, index), sixths)
         _store_three(planes, stride, index, pixels, low, high)
 
 
 @inline
-def _turn_hue(pixels: Pixels, turns: float) -> Pixels:
+def _turn_hue(pixels: Pixels, sixths: np.float32) -> Pixels:
+    """A hue is held as sixths of a turn times the chroma, which needs no division."""
     red, green, blue = pixels
-    value = simd.maximum(simd.maximum(red, green), blue)
-    chroma = value - simd.minimum(simd.minimum(red, green), blue)
-    sector = simd.where(
-        value == red,
+    most = simd.maximum(simd.maximum(red, green), blue)
+    least = simd.minimum(simd.minimum(red, green), blue)
+    chroma = most - least
+    hue = simd.where(
+        most == red,
         green - blue,
-        simd.where(value == green, blue - red + chroma * 2, red - green + chroma * 4),
+        simd.where(most == green, blue - red + chroma * 2, red - green + chroma * 4),
     )
-    sixths = sector / simd.maximum(chroma, 1e-20) + turns * 6
+    hue += chroma * sixths
+    wrapped = hue - chroma * 6
+    hue = simd.where(wrapped < 0, hue, wrapped)
+    summit = most + chroma
     return (
-        value - chroma * _hue_ramp(sixths + 5),
-        value - chroma * _hue_ramp(sixths + 3),
-        value - chroma * _hue_ramp(sixths + 1),
+        clamp(simd.absolute(hue - chroma * 3) + (least - chroma), least, most),
+        clamp(summit - simd.absolute(hue - chroma * 2), least, most),
+        clamp(summit - simd.absolute(hue - chroma * 4), least, most),
     )
-
-
-@inline
-def _hue_ramp(sixths: Vec) -> Vec:
-    wrapped = sixths - simd.floor(sixths * (1 / 6)) * 6
-    return clamp(simd.minimum(wrapped, 4 - wrapped), 0.0, 1.0)

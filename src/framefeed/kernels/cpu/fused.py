@@ -47,7 +47,8 @@ def _run(order: Order) -> None:
     chroma = group_of(planes, leading % count, count - leading, chroma_down, chroma_across)
 
     writer, memory = writer_for(order, target, main.channels + chroma.channels)
-    if bands.suit(main, chroma, rows.box_length / rows.size / reduction):
+    resamples = columns.filter or columns.mirrored or chroma.count
+    if resamples and bands.suit(main, chroma, rows.box_length / rows.size / reduction):
         bands.run(main, chroma, order.frames, order.frame_count, writer)
     else:
         copies = not columns.filter, not columns.filter and subsampling[1] == 1

@@ -15,6 +15,8 @@ from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 
 WIDE = 4 * LANES  # enough independent sums to hide the latency of a multiply-add
+RUN = 32  # the pixels of packed bytes that are split at once
+_TRIPLES = 3 * RUN
 ITEM_BYTES = tuple(dtype.storage.itemsize for dtype in Dtype)
 _FLOATS_IN_A_LINE = simd.CACHE_LINE // 4
 
@@ -172,7 +174,26 @@ def stream_floats(line: Memory, count: int, scaling: Scaling, address: int) -> N
         store_floats(values, address + 4 * index, True)
 
 
+_reds, _greens, _blues = (simd.shuffler(range(at, _TRIPLES, 3)) for at in range(3))
 _first, _second, _third = (simd.shuffler(range(at, 3 * LANES, 3)) for at in range(3))
+
+
+@inline
+def split_bytes(row: Memory, x: int) -> Pixels:
+    """The channels of RUN three-byte pixels, from pixel `x` on."""
+    pixels = simd.load(row, 3 * x, _TRIPLES)
+    return _reds(pixels, pixels), _greens(pixels, pixels), _blues(pixels, pixels)
+
+
+@routine
+def unpack_bytes(row: Memory, count: int, planes: Memory, plane_stride: int) -> None:
+    """Spread RUN or more three-byte pixels over planes."""
+    for step in range(0, count, RUN):
+        x = min(step, count - RUN)
+        red, green, blue = split_bytes(row, x)
+        simd.store(planes, x, simd.cast(red, np.float32))
+        simd.store(planes, x + plane_stride, simd.cast(green, np.float32))
+        simd.store(planes, x + 2 * plane_stride, simd.cast(blue, np.float32))
 
 
 @routine

@@ -1,6 +1,6 @@
 """The horizontal pass over planes of integers, by looking up bytes rather than by transposing.
 
-Unless a picture shrinks about fivefold, the samples under four neighbouring outputs lie within 16
+Unless a picture shrinks over fourfold, the samples under four neighbouring outputs lie within 16
 bytes, so one byte shuffle fetches a tap for each output in a vector. Rows take this pass once, a
 few at a time, into a ring that holds just those which the vertical pass has still to blend.
 """
@@ -12,12 +12,13 @@ import numpy as np
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.groups import Group, plane_of, reach
-from framefeed.kernels.cpu.pixels import ITEM_BYTES
+from framefeed.kernels.cpu.pixels import ITEM_BYTES, RUN, split_bytes
 from framefeed.kernels.cpu.simd import LANES, TABLE_BYTES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
+from framefeed.kernels.taps import SPARE_TAPS
 
 BAND = 384  # the most columns in a ring, so that it stays in the first-level cache
-STEP = 32  # the pixels that a loop takes at once; a ring's lines are padded to a multiple
+STEP = RUN  # the pixels that a loop takes at once; a ring's lines are padded to a multiple
 LINE_STRIDE = BAND + 16  # so that lines do not share the cache's sets
 
 _LINES = 6  # that take the pass together: whole rows of one, two or three channels
@@ -26,8 +27,6 @@ _QUADS = LANES // _QUAD
 _MOST_TAPS = 6  # whose weights and picks the registers hold at once
 _MOST_REACH = 64  # the bytes that one output may weigh
 _SAMPLES_STRIDE = 5 * (BAND + _MOST_REACH)  # Outputs are at most five bytes apart.
-_TRIPLES = 3 * STEP
-_first, _second, _third = (simd.shuffler(range(at, _TRIPLES, 3)) for at in range(3))
 
 
 class Tables(NamedTuple):
@@ -64,8 +63,11 @@ def suit(group: Group) -> bool:
     of_bytes = plane.dtype == Dtype.UINT8 and plane.channels in (1, 3)
     of_words = plane.dtype == Dtype.UINT16 and plane.channels == 1
     item = ITEM_BYTES[plane.dtype]
-    fits = _spread(columns.starts, columns.outputs, _QUAD) * item < TABLE_BYTES
-    return (of_bytes or of_words) and fits and columns.weights_stride * item <= _MOST_REACH
+    room = TABLE_BYTES // item - _spread(columns.starts, columns.outputs, _QUAD)
+    longest = columns.weights_stride - SPARE_TAPS
+    # With few of many taps in each table, transposing is quicker.
+    fits = room * item >= min(longest, 3) and columns.weights_stride * item <= _MOST_REACH
+    return (of_bytes or of_words) and fits
 
 
 @routine
@@ -187,10 +189,10 @@ def _copy_row(row: Memory, count: int, channels: int, line: Memory) -> None:
     else:
         for step in range(0, count, STEP):
             x = min(step, count - STEP)
-            pixels = simd.load(row, 3 * x, _TRIPLES)
-            simd.store(line, x, _first(pixels, pixels))
-            simd.store(line, x + _SAMPLES_STRIDE, _second(pixels, pixels))
-            simd.store(line, x + 2 * _SAMPLES_STRIDE, _third(pixels, pixels))
+            red, green, blue = split_bytes(row, x)
+            simd.store(line, x, red)
+            simd.store(line, x + _SAMPLES_STRIDE, green)
+            simd.store(line, x + 2 * _SAMPLES_STRIDE, blue)
 
 
 @routine

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.blocks import (
     BLOCK_PIXELS,
@@ -20,7 +21,7 @@ from framefeed.kernels.cpu.blocks import (
     write_block,
 )
 from framefeed.kernels.cpu.groups import Group, TapPointers, plane_of, reach
-from framefeed.kernels.cpu.pixels import ITEM_BYTES, WIDE, blend_rows, unpack
+from framefeed.kernels.cpu.pixels import ITEM_BYTES, RUN, WIDE, blend_rows, unpack, unpack_bytes
 from framefeed.kernels.cpu.simd import LANES, Memory
 from framefeed.kernels.jit import inline, routine
 from framefeed.picture import Plane
@@ -104,12 +105,17 @@ def _read_block(
 
 
 @inline
+def _row_address(plane: Plane, frame: int, taps: TapPointers, row: int) -> int:
+    """Where the first of the rows starts that an output row blends."""
+    return plane.address + frame * plane.frame_stride + taps.starts[row] * plane.row_stride
+
+
+@inline
 def _blend_row(
     plane: Plane, frame: int, taps: TapPointers, row: int, first: int, count: int, line: Memory
 ) -> None:
     """Blend `count` values of an output row, from value `first` of the plane's rows on."""
-    address = plane.address + frame * plane.frame_stride + first * ITEM_BYTES[plane.dtype]
-    address += taps.starts[row] * plane.row_stride
+    address = _row_address(plane, frame, taps, row) + first * ITEM_BYTES[plane.dtype]
     weights = simd.advance(taps.weights, row * taps.weights_stride)
     blend_rows(address, plane.row_stride, plane.dtype, weights, taps.counts[row], count, line)
 
@@ -123,10 +129,16 @@ def _read_directly(group: Group, frame: int, block: Block, line: Memory, result:
         plane = plane_of(group, number)
         start, count = min(first, last) * plane.channels, block.width * plane.channels
         in_place = plane.channels == 1 and not mirrored
+        splits = plane.channels == 3 and plane.dtype == Dtype.UINT8
+        splits &= block.width >= RUN and not mirrored
         for y in range(block.height):
             row = simd.advance(
                 result, number * plane.channels * BLOCK_STRIDE + y * block.line_stride
             )
+            if splits and group.rows.counts[block.top + y] == 1:
+                address = _row_address(plane, frame, group.rows, block.top + y) + start
+                unpack_bytes(simd.pointer(address, np.uint8), block.width, row, BLOCK_STRIDE)
+                continue
             blended = row if in_place else line
             _blend_row(plane, frame, group.rows, block.top + y, start, count, blended)
             if not in_place:

@@ -16,6 +16,7 @@ from framefeed.plan.nodes import Padding, Stage
 from framefeed.plan.operations import ROUND_DOWN
 
 _TYPES = np.dtype(np.uint8), np.dtype(np.float32)
+_REVERSAL = (Affine.of(np.eye(3)[::-1]),)  # between RGB and BGR
 
 # Up to so many values, moving and then recolouring beats setting up the fused kernel.
 _FEW_VALUES = 1 << 16
@@ -36,6 +37,8 @@ def write(stage: Stage, source: np.ndarray, target: np.ndarray, origin: tuple[in
     top, left = rows.start - origin[0], columns.start - origin[1]
     window = source[:, :, top : top + rows.count, left : left + columns.count]
     window = window[:, :, ::-1] if rows.mirrored else window
+    if color == _REVERSAL and source.strides[3] == source.itemsize:
+        window, color, stage = window[:, ::-1], (), stage._replace(color=())
     if not (color or border or transpose or columns.mirrored) and _stored_alike(source, target):
         _run(_copy, window, target)
         return True

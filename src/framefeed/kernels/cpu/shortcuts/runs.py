@@ -18,6 +18,7 @@ from framefeed.kernels.cpu.shuffles import join, mirror, weave_three
 from framefeed.kernels.jit import inline, kernel
 
 SHORTEST = _STEP = 16
+_LONG_STEP = 64
 _TRIPLES = 3 * _STEP
 
 _mirror_triples = simd.shuffler([_TRIPLES - 3 - at + 2 * (at % 3) for at in range(_TRIPLES)])
@@ -94,6 +95,11 @@ def _rearrange(source: np.ndarray, target: np.ndarray) -> None:
                         front = join(simd.load(row, x, _STEP), simd.load(second, x, _STEP))
                         back = simd.load(third, x, _STEP)
                         simd.store(result, 3 * x, weave_three(front, join(back, back)))
+                elif width >= _LONG_STEP:
+                    for step in range(0, width, _LONG_STEP):
+                        x = min(step, width - _LONG_STEP)
+                        run = simd.load(row, width - _LONG_STEP - x, _LONG_STEP)
+                        simd.store(result, x, mirror(run, run))
                 else:
                     for step in range(0, width, _STEP):
                         x = min(step, width - _STEP)
