@@ -103,6 +103,17 @@ def test_a_stretch_of_zeros_that_swallows_packets(whole, name):
             video[17]
 
 
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_the_frame_of_an_mp4_in_which_a_loss_begins(tmp_path, codec):
+    options = {"movflags": "faststart"}
+    file = Whole(write_video(tmp_path / "a.mp4", FRAMES, codec=codec, container_options=options))
+    rng = random.Random(codec)
+    for _ in range(10):
+        number = rng.randrange(3, 30)
+        start = rng.randrange(file.positions[number] + 5, file.positions[number + 1])
+        file.check_without(start, start + rng.randint(1, 200))
+
+
 def video_packets_of(file):
     rows = np.frombuffer(file.data, np.uint8).reshape(-1, 188)
     return (188 * np.flatnonzero((rows[:, 1] & 0x1F == 1) & (rows[:, 2] == 0))).tolist()
@@ -151,6 +162,13 @@ def test_uneven_times_joins_and_a_missing_end_are_no_gaps(tmp_path, suffix):
         for position in file.positions[10:40:7]:
             assert_no_gap(file.data[:position])
             assert_no_gap(file.data[: position + 30])
+
+
+def test_an_mp4_with_no_end_has_no_gap(tmp_path):
+    file = Whole(write_video(tmp_path / "a.mp4", 40, container_options={"movflags": "faststart"}))
+    for position in file.positions[1::5]:
+        for part in (0, 3, 12):
+            assert_no_gap(file.data[: position + part])
 
 
 def test_no_real_video_has_a_gap(media):

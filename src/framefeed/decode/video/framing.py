@@ -132,6 +132,14 @@ class Chain:
         return self._step(_peek(self._reader, at).ljust(_HEADER_BYTES, b"\0"))
 
 
+def holds_units(reader: Reader, start: int, size: int, length_size: int) -> bool:
+    """Whether these bytes are exactly some H.264 or HEVC units, each after its length."""
+    at, stop = start, start + size
+    while at < stop and (length := int.from_bytes(_peek(reader, at, length_size))):
+        at += length_size + length
+    return at == stop
+
+
 def stated_size(reader: Reader) -> int:
     """How long an AVI or Matroska file says that it is, or 0."""
     header, at = _peek(reader, 0), 0

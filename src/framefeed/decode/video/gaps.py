@@ -5,6 +5,7 @@ Decoders often say nothing of either. A clock that skips proves nothing alone, s
 vary, but it tells where to look.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from framefeed.decode.video.container import MAX_REORDER_DEPTH, Container
 from framefeed.decode.video.index import UNKNOWN
 
 _MOST_SKIPS = 16  # any more are a variable frame rate
+_LENGTH_SIZE_AT = {"h264": 4, "hevc": 21}  # the byte of the extradata that tells it
 _END_SECONDS = 0.15  # by which a file may outlast its last frame's start
 _TABLE_PERIOD = 8  # frames within which a transport stream usually repeats its tables
 
@@ -27,11 +29,33 @@ class Gap(NamedTuple):
 
 def find_gaps(container: Container, packets: np.ndarray) -> list[Gap]:
     """The gaps among the listed packets. This uses up the container."""
+    if container.is_mp4:
+        return _in_mp4(container, packets)
     if container.format == "mpegts":
         return list(_in_transport_stream(container, packets))
     if len(packets) > 2 and container.format in framing.RECORDS:
         return _in_records(container, packets)
     return []
+
+
+def _in_mp4(container: Container, packets: np.ndarray) -> list[Gap]:
+    """After a loss, the tables point at the wrong bytes for every packet."""
+    tables = (stream.index_entries for stream in container.demuxer.streams)
+    if not any(len(table) and table[-1].pos + table[-1].size > container.size for table in tables):
+        return []
+    decoder = container.stream.codec_context
+    at, settings = _LENGTH_SIZE_AT.get(decoder.name), decoder.extradata or b""
+    if at is None or len(settings) <= at or settings[0] != 1:
+        return []
+
+    def is_astray(number: int) -> bool:
+        start, size = int(packets["pos"][number]), int(packets["size"][number])
+        return not framing.holds_units(container.reader, start, size, settings[at] % 4 + 1)
+
+    last = len(packets) - 1 - bool(packets["is_corrupt"][-1])
+    if last < 1 or not is_astray(last):  # only the end is missing
+        return []
+    return [Gap(max(bisect_left(range(last), True, key=is_astray) - 1, 0), False)]
 
 
 def _in_records(container: Container, packets: np.ndarray) -> list[Gap]:
