@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 def local_path(location: str | os.PathLike[str]) -> Path:
     """A place to write to. Taken as a path, a URL would become a folder such as `s3:`."""
-    if re.match(r"\w\w+:/", os.fspath(location)):  # A Path has lost the URL's second slash.
+    if re.match(r"\w[\w+.:-]+:/", os.fspath(location)):  # A Path has lost the URL's second slash.
         raise ValueError(f"{location}: the destination must be a local path, not a URL")
     return Path(location)
 

@@ -221,7 +221,7 @@ def test_bad_arguments_are_refused_before_anything_is_written(source, tmp_path):
         ff.prepare(tmp_path / "empty", tmp_path / "out")
     with pytest.raises(ff.MediaError, match="no such file"):
         ff.prepare(tmp_path / "missing", tmp_path / "out")
-    with pytest.raises(ValueError, match="local folder"):
+    with pytest.raises(ValueError, match="local path"):
         ff.prepare(source, "memory://out")
     assert not (tmp_path / "out").exists()
 

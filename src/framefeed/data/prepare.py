@@ -105,9 +105,7 @@ def set_up(
     """Check the arguments, make the destination ready, and list the work."""
     if not isinstance(short_side, int) or short_side < 2 or short_side % 2:
         raise ValueError(f"short_side must be an even number of at least 2, not {short_side!r}")
-    if is_url(os.fspath(destination)):
-        raise ValueError(f"the destination must be a local folder, not {destination}")
-    source, root = folders.absolute(source), Path(folders.absolute(destination))
+    source, root = folders.absolute(source), Path(folders.absolute(atomic.local_path(destination)))
     if folders.is_folder(source):
         _check_apart(source, root)
         names, classes = folders.list_folder(source, folders.SUFFIXES["video"])
