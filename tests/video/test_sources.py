@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import framefeed as ff
+from framefeed.decode.video import listing
 from framefeed.threads import allow_threads
 from tests.http_server import serving
 from tests.video.kinds import FRAMES
@@ -70,6 +71,18 @@ def test_a_fork_in_the_middle_of_threaded_decoding_disturbs_neither_side(kind):
         child.join(60)
         assert child.exitcode == 0
         read_on()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_in_the_middle_of_a_scan_can_scan(kind):
+    content = kind("b_frames.mp4").read_bytes()
+    child = multiprocessing.get_context("fork").Process(
+        target=ff.Video, args=[content], daemon=True
+    )
+    with listing._turn:
+        child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def test_closing_leaves_no_file_or_thread(kind):

@@ -165,5 +165,4 @@ def _unlock_after_fork() -> None:
 
 
 _recent = _Recent()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unlock_after_fork)
+os.register_at_fork(after_in_child=_unlock_after_fork)

@@ -1,7 +1,10 @@
 """What a container says of its packets, and whether it is to be believed."""
 
+import os
 import struct
+import threading
 from collections.abc import Iterator
+from contextlib import nullcontext
 from fractions import Fraction
 from itertools import islice, starmap
 from operator import attrgetter
@@ -49,7 +52,10 @@ def list_packets(container: Container, upcoming: Iterator[av.Packet]) -> Listing
     new_parameters: list[int] = []
     if container.format == "flv":  # whose parameters lie between its packets
         upcoming = _noting_parameters(upcoming, video.codec_context.extradata, new_parameters)
-    packets = _tabulate(upcoming, is_vp8)
+    # A plain MP4 is listed with no waiting, but each packet lets go of the GIL. Two threads at
+    # once would spend longer on passing it than on their work.
+    with _turn if container.is_mp4 and video.frames and not is_vp8 else nullcontext():
+        packets = _tabulate(upcoming, is_vp8)
 
     lost = 0
     if container.is_mp4:
@@ -105,3 +111,12 @@ def _fields_of_vp8(packet: av.Packet) -> tuple[Any, ...]:
     """VP8 hides frames by a bit of its own, which leaves no mark on their packets."""
     is_shown = memoryview(packet)[0] & _VP8_SHOW_FRAME
     return *_fields_of(packet)[:-1], packet.is_discard or not is_shown
+
+
+def _unlock_after_fork() -> None:
+    global _turn
+    _turn = threading.Lock()
+
+
+_turn = threading.Lock()
+os.register_at_fork(after_in_child=_unlock_after_fork)

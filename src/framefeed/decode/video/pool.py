@@ -77,5 +77,4 @@ def _abandon_all() -> None:
 
 
 _pools: weakref.WeakSet[ReaderPool] = weakref.WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_all)
+os.register_at_fork(after_in_child=_abandon_all)
