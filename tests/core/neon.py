@@ -7,10 +7,14 @@ vectors has none in its assembly.
 import importlib
 import os
 import pkgutil
+import platform
 import re
 import sys
 
-os.environ.update(NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")  # Numba reads these on import.
+# Numba reads these on import. SSSE3's byte shuffle stands in for NEON's, which has the same form.
+os.environ.update(
+    NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="+ssse3" * (platform.machine() == "x86_64")
+)
 
 import llvmlite.binding as llvm
 import numba
@@ -31,6 +35,7 @@ def aarch64_assembly(code):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(TRIPLE).create_target_machine(features="+neon", opt=3)
+    code = code.replace("@llvm.x86.ssse3.pshuf.b.128", "@llvm.aarch64.neon.tbl1.v16i8")
     # Numba's reference counting has already been lowered for this machine: leave it as calls.
     module = llvm.parse_assembly(code.replace("@llvm.x86.atomic.", "@atomic."))
     module.triple, module.data_layout = TRIPLE, str(machine.target_data)

@@ -1,4 +1,4 @@
-"""Explicit vectors for Numba, on LLVM's generic vector types, so that no instruction set is named.
+"""Explicit vectors for Numba, on LLVM's generic vector types, which suit any processor.
 
 Vectors take Python's arithmetic, comparison and bit operators, with another vector of their type
 or with a scalar. Lane counts are compile-time constants. Memory is a C-contiguous array, indexed
@@ -7,6 +7,7 @@ as if flat, or a `pointer`; nothing checks bounds.
 
 import math
 import operator
+import platform
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,12 +24,15 @@ LANES = 16 if "+avx512f" in _FEATURES else 8
 CACHE_LINE = 64  # bytes
 TABLE_BYTES = 16  # the reach of a byte shuffle
 
-# The one instruction that is named, since LLVM does not find it in generic code on x86.
-_SHUFFLE_FEATURE, _SHUFFLE_NAME = {
-    8: ("+avx2", "llvm.x86.avx2.pshuf.b"),
-    16: ("+avx512bw", "llvm.x86.avx512.pshuf.b.512"),
-}[LANES]
-_BYTE_SHUFFLE = _SHUFFLE_NAME if _SHUFFLE_FEATURE in _FEATURES else None
+# The one instruction that is named, since LLVM does not find it in generic code, and its bytes.
+if platform.machine().lower() in ("aarch64", "arm64"):
+    _SHUFFLE, _SHUFFLE_BYTES = "llvm.aarch64.neon.tbl1.v16i8", 16
+elif "+avx512bw" in _FEATURES and LANES == 16:
+    _SHUFFLE, _SHUFFLE_BYTES = "llvm.x86.avx512.pshuf.b.512", 64
+elif "+avx2" in _FEATURES:
+    _SHUFFLE, _SHUFFLE_BYTES = "llvm.x86.avx2.pshuf.b", 32
+else:
+    _SHUFFLE, _SHUFFLE_BYTES = "llvm.x86.ssse3.pshuf.b.128" if "+ssse3" in _FEATURES else "", 16
 
 _INT8, _INT32 = ir.IntType(8), ir.IntType(32)
 
@@ -374,29 +378,25 @@ def look_up(tables: Any, picks: Any) -> Any:
     """Replace each byte of `picks` by that byte of its table, or by zero if its top bit is set."""
 
     def emit(context: Any, builder: Any, tables: Any, picks: Any) -> Any:
-        indices = builder.bitcast(picks, tables.type)
-        if _BYTE_SHUFFLE:
-            found = _call(builder, _BYTE_SHUFFLE, tables.type, tables, indices)
-        else:
-            found = _look_up_each(builder, tables, indices)
-        return builder.bitcast(found, picks.type)
+        indices, parts = builder.bitcast(picks, tables.type), []
+        for first in range(0, tables.type.count, _SHUFFLE_BYTES):
+            lanes = range(first, first + _SHUFFLE_BYTES)
+            table, own = (_shuffle(builder, whole, whole, lanes) for whole in (tables, indices))
+            parts.append(_shuffle_bytes(builder, table, own))
+        return builder.bitcast(_joined(builder, parts), picks.type)
 
     return picks, emit
 
 
-def _look_up_each(builder: Any, tables: Any, indices: Any) -> Any:
-    """In the form from which LLVM makes NEON's table instruction."""
-    parts = []
-    for first in range(0, tables.type.count, TABLE_BYTES):
-        lanes = range(first, first + TABLE_BYTES)
-        table, own = (_shuffle(builder, whole, whole, lanes) for whole in (tables, indices))
-        part = table.type(None)
-        for at in map(_INT32, range(TABLE_BYTES)):
-            index = builder.and_(builder.extract_element(own, at), _INT8(TABLE_BYTES - 1))
-            part = builder.insert_element(part, builder.extract_element(table, index), at)
-        parts.append(part)
+def _shuffle_bytes(builder: Any, table: Any, indices: Any) -> Any:
+    if _SHUFFLE:
+        return _call(builder, _SHUFFLE, table.type, table, indices)
+    found = table.type(None)
+    for at in map(_INT32, range(TABLE_BYTES)):
+        index = builder.and_(builder.extract_element(indices, at), _INT8(TABLE_BYTES - 1))
+        found = builder.insert_element(found, builder.extract_element(table, index), at)
     cleared = builder.icmp_signed("<", indices, indices.type(None))
-    return builder.select(cleared, tables.type(None), _joined(builder, parts))
+    return builder.select(cleared, table.type(None), found)
 
 
 @_instruction
