@@ -19,17 +19,15 @@ def local_path(location: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
-def writing(path: str | os.PathLike[str], *, durable: bool = True) -> Iterator[BinaryIO]:
+def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A new file that replaces `path` if the block succeeds. Missing folders are made.
 
-    Until then it has a hidden name, which only a killed process leaves behind. Unless it
-    is `durable`, a power cut may keep the name and lose the content.
+    Until then it has a hidden name, which only a killed process leaves behind.
     """
     with _partial_for(Path(path)) as partial, open(partial, "x+b") as file:
         yield file
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
+        file.flush()
+        os.fsync(file.fileno())
 
 
 @contextmanager
