@@ -1,8 +1,8 @@
 """The quick way to resample: three channels of integers, a band of columns at a time, row by row.
 
 `rings` does the horizontal pass. This does the vertical one, and on the way one matrix with its
-clamp and then a scaling. That is the whole of the usual colour programs, so rows of planar floats
-go straight to the target, and their stores overlap the next row's work.
+clamp and then a scaling. That is the whole of the usual colour programs, so rows of floats go
+straight to the target, and their stores overlap the next row's work.
 """
 
 from typing import NamedTuple
@@ -18,12 +18,13 @@ from framefeed.kernels.cpu.blocks import (
     Block,
     Writer,
     clear_blocks,
+    is_packed,
     is_turned,
     write_block,
 )
 from framefeed.kernels.cpu.color import MIX_ROW, clamp, scale_row
 from framefeed.kernels.cpu.groups import Group
-from framefeed.kernels.cpu.pixels import UNSCALED, store_floats
+from framefeed.kernels.cpu.pixels import UNSCALED, load_three, store_floats, store_woven
 from framefeed.kernels.cpu.rings import BAND, LINE_STRIDE, STEP, Ring
 from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory
 from framefeed.kernels.jit import inline, routine
@@ -40,6 +41,7 @@ class Outlet(NamedTuple):
     channel_stride: int  # in bytes
     count: int  # type: ignore[assignment]  # at least STEP
     streams: bool
+    packed: bool  # whether they are interleaved instead
 
 
 class Colors(NamedTuple):
@@ -49,7 +51,7 @@ class Colors(NamedTuple):
     mixes: bool
     scalings: Memory  # for the blended channels
     matrix: Memory  # a row for each channel, if they are then mixed
-    lines: Memory  # where they wait for that
+    lines: Memory  # three where they wait for that, and three where they wait to be interleaved
 
 
 @inline
@@ -62,10 +64,12 @@ def suit(main: Group, chroma: Group, shrink: float) -> bool:
 
 @inline
 def run(main: Group, chroma: Group, frames: Memory, frame_count: int, writer: Writer) -> None:
+    """Floats with no more colour steps go straight to the target, and all else through blocks."""
     target, height, width = writer.target, main.rows.outputs, main.columns.outputs
     colors, memory = _take_colors(writer)
-    planar_floats = target.dtype == Dtype.FLOAT32 and target.column_stride == 4
-    straight = planar_floats and colors.size == writer.program_size and width >= STEP
+    packed = is_packed(target, target.column_stride)
+    dense_floats = target.dtype == Dtype.FLOAT32 and (packed or target.column_stride == 4)
+    straight = dense_floats and colors.size == writer.program_size and width >= STEP
     turned = not straight and is_turned(target)
     if not straight:
         clear_blocks(writer)
@@ -82,16 +86,17 @@ def run(main: Group, chroma: Group, frames: Memory, frame_count: int, writer: Wr
         for pair in range(frame_count):
             frame, place = frames[2 * pair], frames[2 * pair + 1]
             if straight:
-                corner = target.address + place * target.frame_stride + 4 * left
-                edges = corner | target.row_stride | target.channel_stride | 4 * columns
+                corner = target.address + place * target.frame_stride + left * target.column_stride
+                apart = 0 if packed else target.channel_stride
+                edges = corner | target.row_stride | apart | 4 * columns
                 streams = writer.streams and not edges % CACHE_LINE
-                outlet = Outlet(corner, target.channel_stride, columns, streams)
+                outlet = Outlet(corner, apart, columns, streams, packed)
                 _draw_rows(source, frame, 0, height, colors, outlet, target.row_stride)
                 continue
             count = main_ring.tables.count
             block_height = LANES if turned else BLOCK_PIXELS // count
             planes = simd.advance(writer.planes, writer.span if turned else 0)
-            outlet = Outlet(simd.address(planes), 4 * BLOCK_STRIDE, count, False)
+            outlet = Outlet(simd.address(planes), 4 * BLOCK_STRIDE, count, False, False)
             for top in range(0, height, block_height):
                 rows = min(block_height, height - top)
                 _draw_rows(source, frame, top, rows, colors, outlet, 4 * count)
@@ -109,14 +114,15 @@ def _take_colors(writer: Writer) -> tuple[Colors, np.ndarray]:
     program = writer.program
     mixes = writer.program_size > 0 and program[CODE] == Code.MIX.value and program[OUTPUTS] == 3
     size = int(program[LENGTH]) if mixes else 0
-    memory = np.empty(3 * (LINE_STRIDE + MIX_ROW + 2) + LANES, np.float32)
+    memory = np.empty(3 * (2 * LINE_STRIDE + MIX_ROW + 2) + LANES, np.float32)
     lines = simd.aligned(memory)
-    matrix = simd.advance(lines, 3 * LINE_STRIDE)
+    matrix = simd.advance(lines, 6 * LINE_STRIDE)
     scalings = simd.advance(matrix, 3 * MIX_ROW)
     for channel in range(3):
         scaling, last = UNSCALED, simd.advance(writer.scalings, 2 * channel)
         if size == writer.program_size:
-            scaling, (last[0], last[1]) = (last[0], last[1]), UNSCALED
+            scaling = last[0], last[1]
+            last[0], last[1] = UNSCALED
         scalings[2 * channel], scalings[2 * channel + 1] = UNSCALED if mixes else scaling
         if mixes:
             scale_row(program, channel, scaling, simd.advance(matrix, channel * MIX_ROW))
@@ -143,9 +149,10 @@ def _draw_rows(
     row_stride: int,
 ) -> None:
     main, main_ring, chroma, chroma_ring = source
-    waiting = Outlet(simd.address(colors.lines), 4 * LINE_STRIDE, first.count, False)
+    waiting = Outlet(simd.address(colors.lines), 4 * LINE_STRIDE, first.count, False, False)
     for y in range(top, top + height):
-        outlet = _moved(first, (y - top) * row_stride)
+        row = _moved(first, (y - top) * row_stride)
+        outlet = _moved(waiting, 3 * waiting.channel_stride) if row.packed else row
         blended, luma = waiting if colors.mixes else outlet, colors.lines
         rings.fill(main, main_ring, frame, y)
         if colors.mixes and chroma.count and main.rows.counts[y] == 1:
@@ -158,17 +165,27 @@ def _draw_rows(
             _blend_down(chroma, chroma_ring, y, scalings, _moved(blended, blended.channel_stride))
         if colors.mixes:
             _mix(luma, colors.lines, colors.matrix, outlet)
+        if row.packed:
+            _weave(simd.pointer(outlet.address, np.float32), row.count, row.address, row.streams)
+
+
+@routine
+def _weave(lines: Memory, count: int, address: int, streams: bool) -> None:
+    for step in range(0, count, STEP):
+        x = min(step, count - STEP)
+        for at in range(0, STEP, LANES):
+            store_woven(load_three(lines, LINE_STRIDE, x + at), address + 12 * (x + at), streams)
 
 
 @inline
 def _moved(outlet: Outlet, offset: int) -> Outlet:
-    return Outlet(outlet.address + offset, outlet.channel_stride, outlet.count, outlet.streams)
+    return Outlet(outlet.address + offset, outlet.channel_stride, *outlet[2:])
 
 
 @routine
 def _mix(first: Memory, lines: Memory, matrix: Memory, outlet: Outlet) -> None:
     """Mix a line with the second and third of `lines`."""
-    address, apart, count, streams = outlet
+    address, apart, count, streams, _ = outlet
     for channel in range(3):
         row = simd.advance(matrix, channel * MIX_ROW)
         a, b, c, offset, low, high = row[0], row[1], row[2], row[3], row[4], row[5]
@@ -209,7 +226,7 @@ def _blend(rows: Rows, taps: int, channels: int, scalings: Memory, outlet: Outle
 def _sum_rows(
     rows: Rows, held: int, taps: int, channels: int, scalings: Memory, outlet: Outlet
 ) -> None:
-    (ring, slots, weights), (address, apart, count, streams) = rows, outlet
+    (ring, slots, weights), (address, apart, count, streams, _) = rows, outlet
     for channel in range(channels):
         scale, offset = scalings[2 * channel], scalings[2 * channel + 1]
         shares = weights[0] * scale, weights[1] * scale, weights[2] * scale, weights[3] * scale

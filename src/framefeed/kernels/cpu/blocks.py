@@ -69,6 +69,13 @@ def is_turned(target: Target) -> bool:
 
 
 @inline
+def is_packed(target: Target, stride: int) -> bool:
+    """Whether the channels of each pixel lie side by side, as do pixels `stride` bytes apart."""
+    item = ITEM_BYTES[target.dtype]
+    return target.channel_stride == item < stride == target.channels * item
+
+
+@inline
 def clear_blocks(writer: Writer) -> None:
     """Lanes beyond a block's edge are computed too, and denormals there would be slow."""
     for at in range(2 * writer.span):
@@ -90,7 +97,7 @@ def write_block(writer: Writer, block: Block, frame: int, skipped: int) -> None:
     planes = recolor(program, size - skipped, planes, spare, BLOCK_STRIDE, pixels)
 
     channels, dtype, item = target.channels, target.dtype, ITEM_BYTES[target.dtype]
-    packed = target.channel_stride == item < stride == channels * item
+    packed = is_packed(target, stride)
     if packed and channels == 3 and dtype == Dtype.UINT8 and count >= LANES:
         for y in range(lines):
             values = simd.advance(planes, y * block.line_stride)

@@ -47,6 +47,7 @@ def _run(order: Order) -> None:
     chroma = group_of(planes, leading % count, count - leading, chroma_down, chroma_across)
 
     writer, memory = writer_for(order, target, main.channels + chroma.channels)
+    # Strips read plain runs of columns at once, with no pass across them.
     resamples = columns.filter or columns.mirrored or chroma.count
     if resamples and bands.suit(main, chroma, rows.box_length / rows.size / reduction):
         bands.run(main, chroma, order.frames, order.frame_count, writer)
