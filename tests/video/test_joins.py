@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import framefeed as ff
+import framefeed.transforms as T
+from framefeed.kernels.cpu import backend
 from framefeed.threads import allow_threads
 from tests.video.kinds import joined, remux
 from tests.videos import write_video
@@ -54,6 +56,19 @@ def test_each_part_has_its_own_colours_in_any_order(tmp_path, codec, tags, threa
     else:
         parts = write_parts(tmp_path, "ts", codec, tags)
     assert_equals_parts(joined(tmp_path / "joined.ts", *parts), parts, threads)
+
+
+@pytest.mark.parametrize("in_bands", [False, True])
+@pytest.mark.parametrize("step", [T.Resize(40), T.CenterCrop((50, 80))])
+def test_a_transform_follows_each_change_of_form(tmp_path, monkeypatch, step, in_bands):
+    if in_bands:
+        monkeypatch.setattr(backend, "_PIXELS_WORTH_SPLITTING", 0)
+    forms = [FULL_709, {"pixel_format": "yuv444p"}, HLG, {"height": 48, "width": 80}, {}]
+    path = joined(tmp_path / "joined.ts", *write_parts(tmp_path, "ts", "libx264", forms))
+    transform, frames = T.Compose([step, T.Normalize(0.45, 0.225)]), [*range(0, 120, 7), 7]
+    with ff.Video(path) as video, allow_threads(2):
+        alone = [video.read(frame, transform) for frame in frames]
+        np.testing.assert_array_equal(video.read(frames, transform), alone)
 
 
 def copy_with_tags(source, destination, tags):

@@ -14,6 +14,7 @@ import numpy as np
 from framefeed.arrays import Array
 from framefeed.decode.image.jpeg import Jpeg
 from framefeed.dtypes import Dtype
+from framefeed.execute.frames import frame_receiver, is_series
 from framefeed.execute.overlap import Overlaps
 from framefeed.execute.photos import Photo, draw_photos, is_one_job, photo_job
 from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
@@ -82,7 +83,10 @@ class Graph:
             if frames:
                 draw(backend, stage, picture, frames, target, pixels)
 
-        self._ask(stage.input, Demand(uses, _need_of(stage), receive))
+        receiver: Receiver = receive
+        if is_series(stage, pixels):
+            receiver = frame_receiver(cast("CpuBackend", backend), stage, uses, target, pixels)
+        self._ask(stage.input, Demand(uses, _need_of(stage), receiver))
 
     def run(self) -> None:
         # A node is served after all that use it, so that their demands are one.

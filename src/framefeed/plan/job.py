@@ -1,11 +1,11 @@
 """What a back end is asked to do: one pass from a picture's planes to a block of memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
-from framefeed.picture import Need, Picture, Sink, Source
+from framefeed.picture import Need, Picture, Plane, Sink, Source
 from framefeed.plan.axis import Axis
 from framefeed.plan.color import ColorStep
 from framefeed.plan.nodes import Operation, Stage
@@ -35,6 +35,10 @@ class Job(NamedTuple):
     target: Target
     frames: Sequence[tuple[int, int]]  # (frame of the picture, frame of the target)
     pixels: Array  # the array that the target lies in
+
+
+# Does a job of one frame again, from other planes of the same kind to another frame of the target.
+Repeat = Callable[[tuple[Plane, ...], int], object]
 
 
 class Backend(Protocol):

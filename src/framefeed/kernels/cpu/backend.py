@@ -11,10 +11,10 @@ from framefeed import memory
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu.fused import run_orders
 from framefeed.kernels.cpu.operations import run_operation
-from framefeed.kernels.cpu.orders import write_order
+from framefeed.kernels.cpu.orders import order_rewriter, write_order
 from framefeed.kernels.cpu.shortcuts import direct, plain_video
 from framefeed.picture import Need, Sink, Source
-from framefeed.plan.job import Job
+from framefeed.plan.job import Job, Repeat
 from framefeed.plan.nodes import Operation, Stage
 from framefeed.threads import parallel_map, row_bands
 
@@ -50,7 +50,10 @@ class CpuBackend:
 
     def run(self, job: Job) -> None:
         started = perf_counter()
-        if not plain_video.convert(job, _is_uncached(job)):
+        if convert := plain_video.converter(job, _is_uncached(job)):
+            for _, frame in job.frames:
+                convert(job.picture.planes, frame)
+        else:
             self.prepare(job)()
         self._count_time(started)
 
@@ -59,6 +62,17 @@ class CpuBackend:
         if _is_large(job):
             return partial(parallel_map, run_orders, [*map(_order, _bands(job))])
         return partial(run_orders, _order(job))
+
+    def repeater(self, job: Job) -> Repeat:
+        """A job of one frame, with as much of its Python done as other frames can share."""
+        if convert := plain_video.converter(job, _is_uncached(job)):
+            return convert
+        count = len(job.picture.planes)
+        if _is_large(job):
+            rewrites = [order_rewriter(_order(band), count) for band in _bands(job)]
+            return lambda *frame: parallel_map(lambda band: run_orders(band(*frame)), rewrites)
+        rewrite = order_rewriter(_order(job), count)
+        return lambda planes, frame: run_orders(rewrite(planes, frame))
 
     def run_all(self, jobs: Iterable[Job]) -> None:
         """Run jobs in turn, with neighbours that are not large in one call that holds no GIL."""

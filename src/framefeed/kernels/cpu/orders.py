@@ -3,6 +3,7 @@
 An order is a head, a row for each plane, a pair of numbers for each frame and a colour program.
 """
 
+from collections.abc import Callable
 from struct import Struct
 from typing import NamedTuple
 
@@ -54,6 +55,13 @@ def write_order(job: Job, uncached: bool) -> bytes:
         parts.append(_PAIR.pack(*pair))
     parts.append(program.tobytes() + bytes(program.nbytes % 8))
     return b"".join(parts)
+
+
+def order_rewriter(order: bytes, plane_count: int) -> Callable[[tuple[Plane, ...], int], bytes]:
+    """What gives this order of one frame with other planes, and another frame of the target."""
+    middle = Struct(f"{plane_count * _PLANE_FIELDS + 2}q")
+    head, program = order[: _HEAD.size], order[_HEAD.size + middle.size :]
+    return lambda planes, frame: head + middle.pack(*sum(planes, ()), 0, frame) + program
 
 
 @inline

@@ -20,7 +20,7 @@ from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory, Vec
 from framefeed.kernels.jit import inline, kernel, routine
 from framefeed.picture import Encoding, Plane
 from framefeed.plan.color import Affine, ColorStep, to_rgb
-from framefeed.plan.job import Job, Target
+from framefeed.plan.job import Job, Repeat, Target
 
 _SHORTS = 2 * LANES  # in a vector
 _STEP = 2 * _SHORTS  # the pixels that one vector of chroma covers
@@ -39,36 +39,32 @@ Window = tuple[int, int, int, int]  # top, height, left and width
 Lines = tuple[Memory, Memory, Memory]
 
 
-def convert(job: Job, uncached: bool) -> bool:
-    """Execute a job if it is of this kind, and say whether it was."""
-    picture, rows, columns, color, target, frames, _ = job
+def converter(job: Job, uncached: bool) -> Repeat | None:
+    """What does each frame of a job, if it is of this kind."""
+    picture, rows, columns, color, target, _, _ = job
     if rows.filter or columns.filter or rows.mirrored or columns.mirrored:
-        return False
+        return None
     if (
         (len(picture.planes), picture.planes[0].dtype) != (3, Dtype.UINT8)
         or (picture.origin, picture.reduction) != ((0, 0), 1)
         or columns.count < _STEP + 2
     ):
-        return False
+        return None
     window = rows.start, rows.count, columns.start, columns.count
     strides = target.column_stride, target.channel_stride
     if target.dtype is Dtype.FLOAT32 and strides[0] == 4:
         if (program := _program(picture.encoding, color)) is None:
-            return False
-        for _, frame in frames:
-            _to_floats(picture.planes, window, program, target, frame, uncached)
-        return True
+            return None
+        return lambda planes, frame: _to_floats(planes, window, program, target, frame, uncached)
     if target.dtype is Dtype.UINT8 and (strides[0] == 1 or strides == (3, 1)):
         if (
             columns.start % 2
             or columns.count % 2
             or not (weights := _weights(picture.encoding, color))
         ):
-            return False
-        for _, frame in frames:
-            _to_bytes(picture.planes, window, weights, target, frame)
-        return True
-    return False
+            return None
+        return lambda planes, frame: _to_bytes(planes, window, weights, target, frame)
+    return None
 
 
 def _is_plain(encoding: Encoding) -> bool:
