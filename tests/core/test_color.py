@@ -180,3 +180,14 @@ def test_every_half_is_read_exactly_and_floats_are_rounded_as_in_torch(half):
     floats = torch.cat([torch.from_numpy(bits.view(np.float32)), every.float(), ties])
     rounded = evaluate(Plan.of_array(floats).as_float(Dtype.parse(half)))
     torch.testing.assert_close(rounded, floats.to(half), rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("layout", ["hwc", "chw"])
+@pytest.mark.parametrize("repeats", [1, 2, 10])
+def test_any_float_is_rounded_and_saturated_to_a_byte(repeats, layout):
+    values = [np.nan, -np.inf, -1e20, -0.6, 1.5, 1e20, np.inf] * repeats
+    pixels = np.float32(values)[None, :, None].repeat(3, axis=2)
+    video = FakeVideo([picture([pixels])], *pixels.shape[:2])
+    result = np.einsum(f"{layout}->hwc", evaluate(Plan.of(video, 0, layout=layout)))
+    assert result.dtype == np.uint8
+    assert result[0].T.tolist() == [[0, 0, 0, 0, 2, 255, 255] * repeats] * 3

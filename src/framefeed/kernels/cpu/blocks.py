@@ -11,6 +11,7 @@ from framefeed.kernels.cpu.color import final_scaling, most_channels, recolor
 from framefeed.kernels.cpu.orders import Order
 from framefeed.kernels.cpu.pixels import (
     ITEM_BYTES,
+    RUN,
     UNSCALED,
     pack,
     stream_floats,
@@ -98,7 +99,7 @@ def write_block(writer: Writer, block: Block, frame: int, skipped: int) -> None:
 
     channels, dtype, item = target.channels, target.dtype, ITEM_BYTES[target.dtype]
     packed = is_packed(target, stride)
-    if packed and channels == 3 and dtype == Dtype.UINT8 and count >= LANES:
+    if packed and channels == 3 and dtype == Dtype.UINT8 and count >= RUN:
         for y in range(lines):
             values = simd.advance(planes, y * block.line_stride)
             write_rgb_bytes(values, BLOCK_STRIDE, count, address + y * line_stride)

@@ -10,12 +10,12 @@ import numpy as np
 
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu import simd
-from framefeed.kernels.cpu.shuffles import join, mirror, three_of_four
+from framefeed.kernels.cpu.shuffles import join, mirror, weave_three
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 
 WIDE = 4 * LANES  # enough independent sums to hide the latency of a multiply-add
-RUN = 32  # the pixels of packed bytes that are split at once
+RUN = 32  # the pixels of packed bytes that are split or woven at once
 _TRIPLES = 3 * RUN
 ITEM_BYTES = tuple(dtype.storage.itemsize for dtype in Dtype)
 _FLOATS_IN_A_LINE = simd.CACHE_LINE // 4
@@ -84,21 +84,10 @@ def _blender(lanes: int) -> Any:
 
 
 @inline
-def _to_levels(values: Vec) -> Vec:
-    return simd.cast(simd.minimum(simd.maximum(values + 0.5, 0.5), 255), np.int32)
-
-
-@inline
 def to_bytes(values: Vec) -> Vec:
-    # Clamping again is free, and lets the narrowing be done by instructions that saturate.
-    return simd.cast(simd.minimum(simd.maximum(_to_levels(values), 0), 255), np.uint8)
-
-
-@inline
-def rgb_bytes(red: Vec, green: Vec, blue: Vec) -> Vec:
-    words = _to_levels(red) | _to_levels(green) << 8 | _to_levels(blue) << 16
-    pixels = simd.reinterpret(words, np.uint8)
-    return three_of_four(pixels, pixels)
+    """NaN and vast negatives convert to the least int32 or to zero, and so end as zero."""
+    whole = simd.cast(simd.minimum(255, values + 0.5), np.int32)
+    return simd.cast(simd.minimum(simd.maximum(whole, 0), 255), np.uint8)  # one saturating pack
 
 
 def _writer(lanes: int) -> Any:
@@ -146,11 +135,11 @@ def blend_rows(
 def write_values(
     line: Memory, count: int, scaling: Scaling, address: int, stride: int, dtype: int
 ) -> None:
-    """Store `count` scaled values `stride` bytes apart, rounded and saturated to their type."""
+    """Store `count` values `stride` bytes apart, rounded and saturated. Bytes take no scaling."""
     if count < LANES or stride != ITEM_BYTES[dtype]:
         _write_singly(line, count, scaling, address, stride, dtype)
     elif count >= WIDE and dtype == Dtype.UINT8:
-        _write_wide(line, count, scaling, address, 1, Dtype.UINT8.value)
+        _write_wide(line, count, UNSCALED, address, 1, Dtype.UINT8.value)
     elif count >= WIDE and dtype == Dtype.FLOAT32:
         _write_wide(line, count, scaling, address, 4, Dtype.FLOAT32.value)
     else:
@@ -283,10 +272,13 @@ def pack(
                 line[at * channels + channel] = planes[channel * plane_stride + at] * scale + offset
 
 
-@inline
+@routine
 def write_rgb_bytes(planes: Memory, plane_stride: int, count: int, address: int) -> None:
-    """`pack` and `write_values` at once, for a vector or more of three-byte pixels."""
-    for step in range(0, count, LANES):
-        index = min(step, count - LANES)
-        red, green, blue = load_three(planes, plane_stride, index)
-        simd.store(simd.pointer(address, np.uint8), 3 * index, rgb_bytes(red, green, blue))
+    """`pack` and `write_values` at once, for RUN or more three-byte pixels."""
+    for step in range(0, count, RUN):
+        x = min(step, count - RUN)
+        red = to_bytes(simd.load(planes, x, RUN))
+        green = to_bytes(simd.load(planes, x + plane_stride, RUN))
+        blue = to_bytes(simd.load(planes, x + 2 * plane_stride, RUN))
+        pixels = weave_three(join(red, green), join(blue, blue))
+        simd.store(simd.pointer(address, np.uint8), 3 * x, pixels)
