@@ -38,8 +38,8 @@ def scan(file: File, stream: int | None) -> Index:
         is_key = packets["is_keyframe"].copy()
         partial = [gap.packet for gap in found if not gap.is_whole]
         is_key[partial] = False
-        gaps = np.union1d(partial, [gap.packet + 1 for gap in found]).astype(np.int32)
-        gaps = gaps[gaps < len(packets)]
+        following = [gap.packet + 1 for gap in found if gap.packet + 1 < len(packets)]
+        gaps = np.array(sorted({*partial, *following}), np.int32)
         packet_of = None if look.may_hold_fields else _order_by_timestamps(listing)
         depth = 0
         # Careless muxers stamp packets in the order of decoding.
