@@ -48,7 +48,7 @@ def main(wanted):
             continue
         compiled = numba.njit([kernel.argument_types], error_model="numpy")(kernel.function)
         (code,) = compiled.inspect_llvm().values()
-        count = len(re.findall(r"\bv\d+\.(?:16b|8h|4s)\b.*\n", aarch64_assembly(code)))
+        count = len(re.findall(r"\b(?:v\d+\.(?:16b|8h|4s)|q\d+)\b.*\n", aarch64_assembly(code)))
         print(f"{kernel.__module__}.{kernel.__name__}: {count} NEON instructions", flush=True)
         if not count and re.search(r"<(8|16|32) x (float|i8|i16|i32)>", code):
             sys.exit(f"the vectors of {kernel.__name__} were taken apart")
