@@ -164,6 +164,46 @@ def test_uneven_times_joins_and_a_missing_end_are_no_gaps(tmp_path, suffix):
             assert_no_gap(file.data[: position + 30])
 
 
+def test_a_dropped_frame_just_before_a_join(tmp_path):
+    parts = [
+        write_video(tmp_path / f"{at}.ts", 12, b_frames=0, times=[*range(at, at + 11), at + 13])
+        for at in (0, 14, 28)
+    ]
+    assert_no_gap(b"".join(part.read_bytes() for part in parts))
+
+
+def element(name, *content):
+    data = b"".join(content)
+    return bytes.fromhex(name) + (1 << 56 | len(data)).to_bytes(8) + data
+
+
+def test_a_matroska_file_with_its_frames_first_bytes_stripped(tmp_path):
+    """As mkvmerge once did by default. A block's duration is as long as what was stripped."""
+    plain = write_video(tmp_path / "a.ts", 30, codec="mpeg4", b_frames=0)
+    with av.open(str(plain)) as container:
+        packets = [bytes(packet) for packet in container.demux(video=0) if packet.size]
+    blocks = []
+    for number, packet in enumerate(packets):
+        time = 40 * number + 400 * (number > 15)
+        block = element("a1", b"\x81", time.to_bytes(2), b"\0", packet[3:])
+        blocks.append(element("a0", block, b"\x9b\x81\x28" * (number == 0)))
+    stripping = element("5034", element("4254", b"\3"), element("4255", b"\0\0\1"))
+    track = element(
+        "ae",
+        element("d7", b"\1"),
+        element("83", b"\1"),
+        element("86", b"V_MPEG4/ISO/ASP"),
+        element("6d80", element("6240", stripping)),
+    )
+    content = element("1a45dfa3", element("4282", b"matroska")) + element(
+        "18538067",
+        element("1549a966", element("2ad7b1", (10**6).to_bytes(3))),
+        element("1654ae6b", track),
+        element("1f43b675", element("e7", b"\0"), *blocks),
+    )
+    np.testing.assert_array_equal(ff.Video(content)[:], ff.Video(plain)[:])
+
+
 def test_an_mp4_with_no_end_has_no_gap(tmp_path):
     file = Whole(write_video(tmp_path / "a.mp4", 40, container_options={"movflags": "faststart"}))
     for position in file.positions[1::5]:

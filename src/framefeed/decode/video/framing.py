@@ -12,6 +12,7 @@ import numpy as np
 from framefeed.decode.files import Reader
 
 _HEADER_BYTES = 20
+_TRIED_PACKETS = 4
 _MOST_COUNTED_BYTES = 1 << 24
 _NULL_PID = 0x1FFF
 TS_PACKET_SIZES = (188, 192, 204)
@@ -90,6 +91,13 @@ class Chain:
         self._step, self._lead = RECORDS[format]
         self._positions, self._sizes = positions.tolist(), sizes.tolist()
 
+    def can_be_followed(self) -> bool:
+        """Whether a packet is all of its record, unlike one that was laced, shortened or zipped."""
+        first = range(min(len(self._positions) - 1, _TRIED_PACKETS))
+        if self._format == "matroska":
+            return all(map(self._fills_block, first))
+        return any(map(self.leads_on, first))
+
     def leads_on(self, number: int) -> bool:
         """Whether records lead from this packet to the next, or from the last to the file's end."""
         if number + 1 == len(self._positions):
@@ -114,6 +122,11 @@ class Chain:
                 is_ours = np.isin(entries["id"], [b"%02ddc" % stream, b"%02ddb" % stream])
                 return entries["size"][is_ours & (entries["size"] > 0)].tolist()
         return []
+
+    def _fills_block(self, number: int) -> bool:
+        """A block's length ends just before it. Its last seven bits are enough to compare."""
+        (stated,) = _peek(self._reader, self._positions[number] - 1, 1)
+        return (stated - _BLOCK_HEADER_BYTES - self._sizes[number]) % 128 == 0
 
     def _end(self, number: int) -> int:
         at, size = self._positions[number], self._sizes[number]

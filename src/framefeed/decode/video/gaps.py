@@ -79,7 +79,7 @@ def _in_records(container: Container, packets: np.ndarray) -> list[Gap]:
     if not suspects or (packets["pos"] == UNKNOWN).any():
         return []
     chain = framing.Chain(container.reader, container.format, packets["pos"], packets["size"])
-    if not any(map(chain.leads_on, range(min(last, 4)))):  # laced or compressed, not damaged
+    if not chain.can_be_followed():
         return []
     gaps = [
         Gap(number, chain.is_whole(number)) for number in suspects if not chain.leads_on(number)
@@ -146,9 +146,15 @@ def _in_transport_stream(container: Container, listed: np.ndarray) -> Iterator[G
         return framing.Counters(container.reader, int(positions[first]), int(positions[last]), size)
 
     # Before a keyframe, stray bytes may be a segment's header, and a jump may be a join.
-    is_cut = np.where(before_key, is_askew & (is_marked | skips_on), is_askew | (is_marked & jumps))
+    is_cut = is_askew & (~before_key | is_marked | skips_on)
+    jumps_in_gop = jumps & ~before_key
+    # One packet earlier, the mark may still be a join's, and the jump a variable frame rate's.
+    is_cut |= is_marked & jumps_in_gop & ~np.append(before_key[1:], False)
     for at in np.flatnonzero(is_marked & ~is_cut).tolist():
-        is_cut[at] = counters(at, at + 1).break_a_frame(container.stream.id, before_key[at])
+        seen = counters(at, at + 1)
+        is_cut[at] = seen.break_a_frame(container.stream.id, before_key[at]) or (
+            jumps_in_gop[at] and seen.skip_across(*positions[at : at + 2].tolist())
+        )
     # One loss in 16 leaves the video's counter in step, but the tables and the sound have theirs.
     for at in _odd_skips(packets["dts"]):
         first, last = max(at - _TABLE_PERIOD, 0), min(at + _TABLE_PERIOD, len(distances))
