@@ -10,7 +10,7 @@ import pytest
 import framefeed as ff
 from framefeed.decode.stores import filesystem, keeping_filesystems
 from tests.data.files import AUGMENT, numbered_jpeg, plain, write_tar
-from tests.data.slow_store import SlowStore
+from tests.data.slow_store import LATENCY, SlowStore
 
 
 @pytest.fixture(scope="module")
@@ -186,3 +186,46 @@ def test_long_remote_videos_get_more_threads_even_once_indexed(videos, monkeypat
     loader = ff.Loader(dataset, 2, threads=1)
     list(loader)
     assert loader.stats().threads > 1
+
+
+@pytest.mark.parametrize("first_stalled", [4, 20])  # one that a thread waits for, or one far ahead
+def test_leaving_does_not_wait_for_a_stalled_request(photos, monkeypatch, first_stalled):
+    monkeypatch.setattr("framefeed.data.fetching._CLOSING_SECONDS", 0)
+    paths, fetch = sorted(photos.glob("*/*"))[:2], SlowStore.cat_file
+    has_stalled, may_end, has_ended = (threading.Event() for _ in range(3))
+
+    def stall(store, path):
+        if path == str(paths[1]):
+            has_stalled.set()
+            may_end.wait(10)
+            has_ended.set()
+        return fetch(store, path)
+
+    monkeypatch.setattr(SlowStore, "cat_file", stall)
+    dataset = ff.ImageDataset([f"slow://{paths[row >= first_stalled]}" for row in range(24)])
+    before = set(threading.enumerate())
+    for _ in ff.Loader(dataset, 4, threads=2):
+        has_stalled.wait(10)
+        break
+    assert not has_ended.is_set()
+    may_end.set()
+    for thread in set(threading.enumerate()) - before:
+        thread.join(10)
+    assert set(threading.enumerate()) <= before
+
+
+def test_waiting_for_a_remote_file_counts_as_reading(photos):
+    loader = ff.Loader(ff.ImageDataset([f"slow://{next(photos.glob('*/*'))}"]), 1, threads=1)
+    list(loader)
+    assert loader.stats().reading > LATENCY / 2
+
+
+def test_one_giant_file_does_not_end_fetching_ahead(photos, tmp_path, monkeypatch):
+    small = next(photos.glob("*/*"))
+    (giant := tmp_path / "giant.jpg").write_bytes(small.read_bytes() + bytes(1 << 20))
+    monkeypatch.setattr("framefeed.data.fetching._AHEAD_BYTES", 1 << 20)
+    dataset = ff.ImageDataset([f"slow://{path}" for path in [giant] + [small] * 250])
+    for step, _ in enumerate(ff.Loader(dataset, 1, threads=1)):
+        if step == 60:
+            monkeypatch.setattr(SlowStore, "most_at_once", 0)
+    assert SlowStore.most_at_once > 4

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from queue import SimpleQueue
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from framefeed.data.datasets import Dataset
@@ -22,6 +23,8 @@ _MOST_REQUESTS = 64
 _MOST_FILES = 2 * _MOST_REQUESTS
 _FIRST_FILES = 32  # before any size is known
 _AHEAD_BYTES = 1 << 28
+_FADING = 0.95  # of the size expected, with each file, so that one giant does not slow all the rest
+_CLOSING_SECONDS = 0.5  # A request cannot be called off, so one that stalls is left to end alone.
 
 
 class _Row(NamedTuple):
@@ -51,7 +54,8 @@ class Fetcher:
         self._lock = threading.Lock()
         self._next = start
         self._ahead: dict[int, _Reply] = {}  # by the first position of each file
-        self._largest = 0
+        self._awaited: dict[int, list[_Reply]] = {}  # by thread
+        self._expected_bytes = 0.0
 
     @staticmethod
     def suits(job: Job, start: int) -> bool:
@@ -63,29 +67,40 @@ class Fetcher:
         return False
 
     @contextmanager
-    def holding(self, run: range) -> Iterator[None]:
-        """Wait for the files of `run`, and have this thread find them in the listing."""
+    def holding(self, run: range) -> Iterator[float]:
+        """Have this thread find the files of `run` in the listing. Gives the seconds it waited."""
+        start = perf_counter()
         with self._lock:
             while self._next < run.stop:
                 self._request()
             wanted = [self._ahead.pop(position) for position in run if position in self._ahead]
-            files = _AHEAD_BYTES // self._largest if self._largest else _FIRST_FILES
+            files = _AHEAD_BYTES // self._expected_bytes if self._expected_bytes else _FIRST_FILES
             while len(self._ahead) < min(files, _MOST_FILES) and self._next < len(self.job.order):
                 self._request()
-        while wanted:
-            self._held.rows |= wanted.pop().get()
+        self._awaited[threading.get_ident()] = wanted
+        while wanted and not self._closed:
+            self._held.rows |= wanted[-1].get()
+            wanted.pop()
         try:
-            yield
+            yield perf_counter() - start
         finally:
             self._held.rows = {}
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """Start no more requests, and end all waiting. It takes no lock, so any thread may."""
         self._closed = True
+        for wanted in list(self._awaited.values()):
+            for reply in wanted[:]:
+                reply.put({})
+
+    def close(self) -> None:
+        self.stop()
         for _ in self.threads:
             self._requests.put(None)
+        deadline = perf_counter() + _CLOSING_SECONDS
         for thread in self.threads:
             if thread.is_alive():
-                thread.join()
+                thread.join(deadline - perf_counter())
         self._ahead.clear()
 
     def __len__(self) -> int:
@@ -124,7 +139,8 @@ class Fetcher:
         except BaseException:
             return {}  # Its sample tries again, and fails in its turn.
         attached = sum(len(value) for value in fetched.attachments.values() if type(value) is bytes)
-        self._largest = max(self._largest, fetched.file.bytes_held + attached, 1)
+        size = fetched.file.bytes_held + attached
+        self._expected_bytes = max(self._expected_bytes * _FADING, size, 1)
         return {row: fetched}
 
 

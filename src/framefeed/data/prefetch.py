@@ -99,6 +99,8 @@ class Prefetcher:
 
     def _stop(self) -> None:
         self._closed = True
+        if self._fetcher:
+            self._fetcher.stop()
         self._has_room.notify_all()
         self._has_use_for_all.notify_all()
 
@@ -120,7 +122,10 @@ class Prefetcher:
             backend = gpu or new_backend()
             with allow_threads(1), gpu.current() if gpu else nullcontext():
                 while run := self._claim():
-                    with self._fetcher.holding(run) if self._fetcher else nullcontext():
+                    with self._fetcher.holding(run) if self._fetcher else nullcontext(0) as waited:
+                        if waited:
+                            with self._lock:
+                                self._stats.reading += waited
                         self._load(run, backend)
         except BaseException as error:
             with self._lock:
