@@ -107,6 +107,17 @@ def test_an_item_that_fails_while_decoding_is_named_among_its_group(place):
     assert failure.value.__notes__ == [f"This is item {place} of those given to apply."]
 
 
+def test_large_images_are_not_in_memory_together(tmp_path):
+    Image.new("RGB", (2100, 2000), "red").save(path := tmp_path / "large.bmp")
+    alone = ff.apply(T.Resize((8, 8)), [path], threads=1)
+    tracemalloc.start()
+    try:
+        equal(ff.apply(T.Resize((8, 8)), [path] * 32, threads=1), alone.repeat(32, 0))
+        assert tracemalloc.get_traced_memory()[1] < 5 * path.stat().st_size
+    finally:
+        tracemalloc.stop()
+
+
 def test_a_long_list_gives_each_item_its_own_draw_however_it_is_grouped():
     items = IMAGES * 7
     whole = ff.apply(TRAIN, items, seed=5, threads=1)

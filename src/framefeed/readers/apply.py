@@ -1,28 +1,22 @@
 """Transforming a list of images or clips of any sizes."""
 
+import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from framefeed import arrays
 from framefeed.arrays import Output
 from framefeed.decode.image import open_image
 from framefeed.draws import Draws, resolve_seed
-from framefeed.execute import (
-    Decoder,
-    Device,
-    Slot,
-    evaluate,
-    evaluate_each,
-    output_on,
-    resolve_device,
-)
+from framefeed.execute import Decoder, Device, Slot, evaluate_each, output_on, resolve_device
 from framefeed.execute.batch import Batch
 from framefeed.plan.plan import Plan
 from framefeed.threads import parallel_map, thread_count
 from framefeed.transforms.base import AnyTransform, plan_of, plan_pixels
 
 _LARGEST_GROUP = 8
+_PIXELS_AT_ONCE = 1 << 22  # Items that are evaluated together may all be in memory together.
 
 
 def apply(
@@ -74,24 +68,34 @@ def apply(
     backend = gpu.backend() if gpu else None
     batch = Batch(len(items), backend) if collate == "stack" else None
 
-    def plan(position: int) -> Any:
-        start = _plan_item(items[position], library, layout)
-        return plan_pixels(transform, start, draws.child(position))
-
     def slot(position: int) -> Slot | None:
         return batch.slot(position) if batch else None
 
-    def run(positions: range) -> list[Any]:
-        planned = _each(plan, positions)
+    def finish(planned: dict[int, Any]) -> list[Any]:
         try:
-            return evaluate_each(planned, [*map(slot, positions)], backend)
+            return evaluate_each([*planned.values()], [*map(slot, planned)], backend)
         except Exception as error:
-            first = positions.start
-            if len(positions) == 1:
-                _blame(error, first)
+            if len(planned) == 1:
+                _blame(error, *planned)
             else:  # The item that fails again by itself is the one to name.
-                _each(lambda at: evaluate(planned[at - first], slot(at), backend), positions)
+                for position, value in planned.items():
+                    finish({position: value})
             raise
+
+    def run(positions: range) -> list[Any]:
+        results, planned, pixels = [], {}, 0
+        for position in positions:
+            try:
+                start = _plan_item(items[position], library, layout)
+                planned[position] = plan_pixels(transform, start, draws.child(position))
+            except Exception as error:
+                _blame(error, position)
+                raise
+            pixels += math.prod(start.size)
+            if pixels > _PIXELS_AT_ONCE or position == positions[-1]:
+                results += finish(planned)
+                planned, pixels = {}, 0
+        return results
 
     groups = _groups(items, thread_count(threads))
     if backend is None:
@@ -116,17 +120,6 @@ def _groups(items: list[Any], threads: int) -> list[range]:
         groups.append(range(start, start + size))
         start += size
     return groups
-
-
-def _each(work: Callable[[int], Any], positions: range) -> list[Any]:
-    results = []
-    for position in positions:
-        try:
-            results.append(work(position))
-        except Exception as error:
-            _blame(error, position)
-            raise
-    return results
 
 
 def _blame(error: Exception, position: int) -> None:
