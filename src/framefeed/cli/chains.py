@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import framefeed.transforms as T
+from framefeed.arguments import check_flags
 from framefeed.readers.samplers import ClipSampler, RandomClip, UniformFrames, Windows
-from framefeed.transforms.arguments import check_flags
 
 _IMAGENET = "Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))"
 PRESETS = {

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
+from framefeed.arguments import real_number
 from framefeed.arrays import Output, resolve_layout
 from framefeed.data.cache import ImageCache
 from framefeed.data.folders import Kind
@@ -23,7 +24,6 @@ from framefeed.readers.clips import choose_clips, plan_clips
 from framefeed.readers.samplers import Sampler, clip_count
 from framefeed.readers.samples import Sample, Samples
 from framefeed.threads import parallel_map
-from framefeed.transforms.arguments import real_number
 from framefeed.transforms.base import AnyTransform, Transform, as_transform, plan_sample
 
 _REMOTE_THREADS = 32

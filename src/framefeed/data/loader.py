@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
+from framefeed.arguments import whole_number
 from framefeed.data.failures import Failure, FailureRate, OnError, skips
 from framefeed.data.filling import Job
 from framefeed.data.order import ShardOption, Split, rank_and_world, ranks_on_this_machine
@@ -15,7 +16,6 @@ from framefeed.data.stats import LoaderStats
 from framefeed.draws import Draws, resolve_seed, seeds_from
 from framefeed.execute import Decoder, Device, Gpu, output_on, resolve_device
 from framefeed.threads import thread_count
-from framefeed.transforms.arguments import whole_number
 
 # The streams of draws under a seed.
 _SAMPLES, _ORDER, _STAND_INS, _BATCHES = range(4)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from framefeed import arrays
+from framefeed.arguments import whole_number
 from framefeed.data.failures import FailureRate, OnError, skips
 from framefeed.data.filling import Job
 from framefeed.data.loader import sample_draws
@@ -19,7 +20,6 @@ from framefeed.data.stats import LoaderStats
 from framefeed.draws import resolve_seed
 from framefeed.readers.samples import Samples
 from framefeed.threads import Item, Result, allow_threads
-from framefeed.transforms.arguments import whole_number
 
 _SAMPLES_PER_TASK = 1024  # at most, unless one file has more
 _TASKS_PER_CORE = 4  # at least, so that the last ones end together

@@ -3,12 +3,11 @@
 import numbers
 from typing import Any
 
-from framefeed import arrays, flow
+from framefeed import arguments, arrays, flow
 from framefeed.arrays import Array
 from framefeed.dialects.names import dali_name, translate
 from framefeed.flow.operation import GRID_LEVELS, Color
 from framefeed.flow.presets import PresetName
-from framefeed.transforms import arguments
 
 __all__ = ["optical_flow"]
 

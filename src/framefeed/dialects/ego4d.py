@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import framefeed.transforms as T
+from framefeed.arguments import size_pair, whole_number
 from framefeed.decode.files import File, FileLike
 from framefeed.decode.video.cache import index_of
 from framefeed.draws import Draws
 from framefeed.plan.plan import Plan
 from framefeed.readers.video import Video
-from framefeed.transforms.arguments import size_pair, whole_number
 
 __all__ = ["PyAvReader", "StridedReader", "TorchAudioStreamReader", "get_video_meta"]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
-from framefeed import arrays, transforms
+from framefeed import arguments, arrays, transforms
 from framefeed.arrays import Array
 from framefeed.dialects.names import translate
 from framefeed.draws import Draws, resolve_seed
@@ -13,7 +13,7 @@ from framefeed.execute.devices import resolve_device
 from framefeed.plan.axis import Filter
 from framefeed.plan.plan import Plan
 from framefeed.readers.apply import apply
-from framefeed.transforms import arguments, structure
+from framefeed.transforms import structure
 from framefeed.transforms.base import AnyTransform, Transform
 
 __all__ = [

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from framefeed.transforms import arguments
+from framefeed import arguments
 
 Meaning = TypeVar("Meaning")
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framefeed import arrays
+from framefeed.arguments import one_of
 from framefeed.arrays import Array, Output
 from framefeed.dtypes import Dtype
 from framefeed.flow.fields import host_float32
@@ -15,7 +16,6 @@ from framefeed.flow.operation import (
     Color,
     DenseFlow,
     Direction,
-    check_choice,
     kernels_for,
 )
 from framefeed.flow.presets import PresetName
@@ -62,7 +62,7 @@ def optical_flow(
     """
     operation = DenseFlow(preset, grid, direction, temporal_hints, color)
     hint_grid = grid if hint_grid is None else hint_grid
-    check_choice(hint_grid, "hint_grid", HINT_GRID_LEVELS)
+    one_of(hint_grid, "hint_grid", HINT_GRID_LEVELS)
     if not isinstance(frames, list | tuple):
         task = _prepare(operation, frames, hints, hint_grid, layout)
         operation.run(task.source, task.target, task.hints, threads)

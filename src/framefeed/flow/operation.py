@@ -1,6 +1,6 @@
 """Optical flow as an operation on one clip: its options, and the back end that it runs on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from framefeed.arguments import one_of
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
 from framefeed.flow.presets import PRESETS, PresetName, schedule
@@ -26,11 +27,6 @@ _RED, _BLUE = BT601
 _LUMA = (_RED, 1 - _RED - _BLUE, _BLUE)
 
 
-def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
-    if value not in tuple(choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
 @dataclass(frozen=True, slots=True)
 class DenseFlow(Operation):
     preset: PresetName
@@ -42,11 +38,11 @@ class DenseFlow(Operation):
     framewise: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        check_choice(self.preset, "preset", PRESETS)
-        check_choice(self.grid, "grid", GRID_LEVELS)
-        check_choice(self.direction, "direction", ("forward", "backward"))
-        check_choice(self.temporal_hints, "temporal_hints", (False, True))
-        check_choice(self.color, "color", ("rgb", "bgr", "gray"))
+        one_of(self.preset, "preset", PRESETS)
+        one_of(self.grid, "grid", GRID_LEVELS)
+        one_of(self.direction, "direction", ("forward", "backward"))
+        one_of(self.temporal_hints, "temporal_hints", (False, True))
+        one_of(self.color, "color", ("rgb", "bgr", "gray"))
 
     def check_frames(self, shape: tuple[int, ...], dtype: str, layout: str) -> None:
         """Refuse all but a clip of two or more uint8 frames, whose axes should be `layout`."""

@@ -191,10 +191,9 @@ def _read_module(name: str) -> tuple[bytes, list[str]]:
     return hashlib.sha256(source.encode()).digest(), imported
 
 
-if hasattr(os, "register_at_fork"):
-    # A child forked in the middle of a compilation would inherit a lock that nobody releases.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock._lock._at_fork_reinit,
-    )
+# A child forked in the middle of a compilation would inherit a lock that nobody releases.
+os.register_at_fork(
+    before=global_compiler_lock.acquire,
+    after_in_parent=global_compiler_lock.release,
+    after_in_child=global_compiler_lock._lock._at_fork_reinit,
+)

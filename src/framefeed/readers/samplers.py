@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from framefeed.arguments import real_number, whole_number
 from framefeed.ceilings import limits
-from framefeed.transforms.arguments import real_number, whole_number
 
 # Takes the times of the frames that it may choose from, and returns each clip's places among them.
 Sampler = Callable[[np.ndarray, np.random.Generator], Sequence[Any]]

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from framefeed import arguments
 from framefeed.draws import Draws
 from framefeed.plan import warp
 from framefeed.plan.axis import Filter
 from framefeed.plan.plan import Plan
 from framefeed.plan.warp import Fill, Sampling
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from framefeed import arguments
 from framefeed.arrays import AXES
 from framefeed.ceilings import limits
 from framefeed.draws import Draws
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
 
 

@@ -8,14 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from framefeed import arrays
+from framefeed import arguments, arrays
 from framefeed.arrays import Output
 from framefeed.draws import Draws, resolve_seed
 from framefeed.execute import evaluate
 from framefeed.plan.explain import describe
 from framefeed.plan.nodes import Deferred
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 
 AnyTransform = Callable[[Any], Any]
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from framefeed import arguments
 from framefeed.draws import Draws
 from framefeed.plan import adjust
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Sometimes, Transform
 
 Spread = float | Sequence[float] | None

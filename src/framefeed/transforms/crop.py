@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
+from framefeed import arguments
 from framefeed.draws import Draws
 from framefeed.plan import warp
 from framefeed.plan.plan import Plan
 from framefeed.plan.warp import Fill
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
 
 PaddingMode = Literal["constant", "edge", "reflect", "symmetric"]

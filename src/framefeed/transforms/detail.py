@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from framefeed import arguments
 from framefeed.draws import Draws
 from framefeed.dtypes import Dtype
 from framefeed.plan import adjust
 from framefeed.plan.operations import Paste
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Sometimes, Transform
 
 

@@ -2,10 +2,10 @@
 
 import math
 
+from framefeed import arguments
 from framefeed.draws import Draws
 from framefeed.plan import warp
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
 
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from framefeed import arrays, memory
+from framefeed import arguments, arrays, memory
 from framefeed.arrays import Array
 from framefeed.draws import Draws
 from framefeed.dtypes import Dtype
-from framefeed.transforms import arguments
 from framefeed.transforms.base import PIXEL_KEYS, Transform, holds_plans
 
 

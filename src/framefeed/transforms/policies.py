@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
-from framefeed import arrays
+from framefeed import arguments, arrays
 from framefeed.arrays import Array
 from framefeed.draws import Draws
 from framefeed.dtypes import Dtype
@@ -13,7 +13,6 @@ from framefeed.plan.nodes import Deferred
 from framefeed.plan.operations import ROUND_DOWN
 from framefeed.plan.plan import Plan
 from framefeed.plan.warp import Fill
-from framefeed.transforms import arguments
 from framefeed.transforms.affine import Warping
 from framefeed.transforms.changes import FACTORS, WARPS, change
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
+from framefeed import arguments
 from framefeed.draws import Draws
 from framefeed.plan.axis import Filter
 from framefeed.plan.plan import Box, Plan
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
 
 SizeRule = Callable[[int, int], int | Sequence[int]]

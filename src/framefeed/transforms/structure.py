@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
+from framefeed import arguments
 from framefeed.draws import Draws
-from framefeed.transforms import arguments
 from framefeed.transforms.base import AnyTransform, Lambda, Transform, as_transform
 from framefeed.transforms.values import Normalize, Standardize
 

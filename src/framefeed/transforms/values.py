@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from framefeed import arguments
 from framefeed.draws import Draws
 from framefeed.dtypes import Dtype
 from framefeed.plan import adjust, operations
 from framefeed.plan.color import Affine
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
 
 

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from framefeed import transforms
+from framefeed import arguments, transforms
 from framefeed.dialects.names import dali_name
 from framefeed.dialects.paddleclas.base import Operator
 from framefeed.draws import Draws
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 
 
 class DecodeImage(Operator):

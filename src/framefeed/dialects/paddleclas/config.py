@@ -9,12 +9,11 @@ from typing import Any, Literal
 
 import yaml
 
-from framefeed import transforms
+from framefeed import arguments, transforms
 from framefeed.decode.files import File
 from framefeed.dialects.names import translate
 from framefeed.dialects.paddleclas.base import Compose
 from framefeed.dialects.paddleclas.entries import ENTRIES
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
 
 # Keys that pick a library or size a buffer. They do not change what DALI computes either.

@@ -6,10 +6,9 @@ Each function takes an entry's keys, and returns the arguments of its class.
 from collections.abc import Callable
 from typing import Any
 
-from framefeed import transforms
+from framefeed import arguments, transforms
 from framefeed.dialects.paddleclas import color, geometry, normalize, policies, resampling
 from framefeed.draws import Draws
-from framefeed.transforms import arguments
 from framefeed.transforms.base import Transform
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from framefeed import transforms
+from framefeed import arguments, transforms
 from framefeed.dialects.names import translate
 from framefeed.dialects.paddleclas.base import Operator
 from framefeed.draws import Draws
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 
 _ROUNDINGS: dict[str, Any] = {"round": "nearest", "truncate": "truncate"}
 _POLICIES: dict[str, Any] = {"error": "error", "pad": "pad", "trim_to_shape": "trim"}

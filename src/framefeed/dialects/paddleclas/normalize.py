@@ -5,7 +5,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
-from framefeed import arrays, transforms
+from framefeed import arguments, arrays, transforms
 from framefeed.arrays import Array
 from framefeed.dialects.names import dali_name, translate
 from framefeed.dialects.paddleclas.base import Operator
@@ -16,7 +16,6 @@ from framefeed.plan import adjust
 from framefeed.plan.nodes import Deferred
 from framefeed.plan.plan import Plan
 from framefeed.readers.apply import apply
-from framefeed.transforms import arguments
 
 _LAYOUTS = {"CHW": "chw", "HWC": "hwc", "": ""}
 

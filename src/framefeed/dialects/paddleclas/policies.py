@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from framefeed import arguments
 from framefeed.dialects.paddleclas.base import Operator
 from framefeed.draws import Draws
 from framefeed.dtypes import Dtype
 from framefeed.plan.plan import Plan
 from framefeed.plan.warp import Sampling
-from framefeed.transforms import arguments, changes
+from framefeed.transforms import changes
 from framefeed.transforms.changes import FACTORS, Range
 
 _MAX_LEVEL = 10

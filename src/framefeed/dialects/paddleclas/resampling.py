@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from framefeed import arguments
 from framefeed.dialects.names import dali_name, translate
 from framefeed.dialects.paddleclas.base import Operator
 from framefeed.dialects.paddleclas.color import DecodeImage
@@ -13,7 +14,7 @@ from framefeed.draws import Draws
 from framefeed.plan import warp
 from framefeed.plan.axis import Filter
 from framefeed.plan.plan import Box, Plan
-from framefeed.transforms import RandomResizedCrop, arguments
+from framefeed.transforms import RandomResizedCrop
 
 _FILTERS = {
     **dict.fromkeys(["nearest", "interp_nn"], Filter.NEAREST_EXACT),

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from framefeed import arguments
 from framefeed.dialects.names import translate
-from framefeed.transforms import arguments
 
 Seconds = float | Fraction
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from framefeed import arguments
 from framefeed.data.folders import SUFFIXES, is_folder, join, list_folder
 from framefeed.data.listing import NO_LABEL
 from framefeed.data.sources import Location
 from framefeed.decode.files import File
 from framefeed.dialects.names import translate
 from framefeed.errors import MediaError
-from framefeed.transforms import arguments
 
 # The mark that HMDB51's split files put after the name of each video.
 _HMDB51_MARKS = {"train": "1", "test": "2", "unused": "0"}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from framefeed import arguments
 from framefeed.dialects.names import translate
 from framefeed.dialects.pytorchvideo.transforms.base import TIME_FIRST, ClipTransform
 from framefeed.draws import Draws
@@ -11,7 +12,7 @@ from framefeed.dtypes import Dtype
 from framefeed.plan import adjust
 from framefeed.plan.plan import Plan
 from framefeed.plan.warp import Sampling
-from framefeed.transforms import arguments, changes
+from framefeed.transforms import changes
 from framefeed.transforms.changes import Range
 
 MAX_LEVEL = 10

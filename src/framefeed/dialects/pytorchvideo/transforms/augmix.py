@@ -1,5 +1,6 @@
 """pytorchvideo's AugMix."""
 
+from framefeed import arguments
 from framefeed import transforms as T
 from framefeed.dialects.pytorchvideo.transforms.augmentations import (
     MAX_LEVEL,
@@ -10,7 +11,6 @@ from framefeed.dialects.pytorchvideo.transforms.augmentations import (
 from framefeed.dialects.pytorchvideo.transforms.base import TIME_FIRST, ClipTransform
 from framefeed.draws import Draws
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 from framefeed.transforms.changes import Range
 
 _RANGES = {

@@ -10,14 +10,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from framefeed import arrays
+from framefeed import arguments, arrays
 from framefeed import transforms as T
 from framefeed.arrays import Array
 from framefeed.dialects.pytorchvideo.transforms import transforms
 from framefeed.draws import Draws, resolve_seed
 from framefeed.execute import evaluate
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 
 
 def uniform_temporal_subsample(x: Tensor, num_samples: int, temporal_dim: int = -3) -> Tensor:

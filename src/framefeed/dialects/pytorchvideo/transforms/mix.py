@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from framefeed import arguments
 from framefeed import transforms as T
 from framefeed.dialects.pytorchvideo.transforms.base import Module
 from framefeed.draws import Draws, resolve_seed
-from framefeed.transforms import arguments
 
 
 class _Mix(Module):

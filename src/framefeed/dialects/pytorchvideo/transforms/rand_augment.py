@@ -1,5 +1,6 @@
 """pytorchvideo's RandAugment."""
 
+from framefeed import arguments
 from framefeed import transforms as T
 from framefeed.dialects.pytorchvideo.transforms.augmentations import (
     RANGES,
@@ -7,7 +8,6 @@ from framefeed.dialects.pytorchvideo.transforms.augmentations import (
     Options,
 )
 from framefeed.dialects.pytorchvideo.transforms.base import TIME_FIRST, ClipTransform
-from framefeed.transforms import arguments
 
 _SAMPLING = {"sampling_data_type": "int", "sampling_min": 0, "sampling_std": 0.5}
 

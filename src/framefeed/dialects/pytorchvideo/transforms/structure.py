@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
+from framefeed import arguments
 from framefeed import transforms as T
 from framefeed.dialects.pytorchvideo.transforms.base import CHANNELS_FIRST, ClipTransform, Module
 from framefeed.draws import Draws
-from framefeed.transforms import arguments
 from framefeed.transforms.base import AnyTransform, Transform, holds_plans
 
 

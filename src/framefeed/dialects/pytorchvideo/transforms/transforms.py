@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from framefeed import arguments
 from framefeed import transforms as T
 from framefeed.dialects.names import translate
 from framefeed.dialects.pytorchvideo.transforms.base import (
@@ -26,7 +27,6 @@ from framefeed.dtypes import Dtype
 from framefeed.execute import evaluate
 from framefeed.plan.axis import Filter
 from framefeed.plan.plan import Plan
-from framefeed.transforms import arguments
 
 __all__ = [
     "ApplyTransformToKey",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from framefeed import arguments
 from framefeed import transforms as T
 from framefeed.dialects.names import translate
 from framefeed.dialects.pytorchvideo.transforms.augmentations import Options
@@ -21,7 +22,6 @@ from framefeed.dialects.pytorchvideo.transforms.transforms import (
     ShortSideScale,
     UniformTemporalSubsample,
 )
-from framefeed.transforms import arguments
 
 _POLICIES: dict[str, Callable[..., T.Transform] | None] = {
     "default": None,

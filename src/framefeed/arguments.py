@@ -1,9 +1,9 @@
-"""Checks of constructor arguments, so that a mistake is refused before any data is read."""
+"""Checks of arguments, so that a mistake is refused before any data is read."""
 
 import inspect
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 
@@ -94,8 +94,8 @@ def color(value: Any, name: str = "fill") -> float | tuple[float, ...]:
     return values[0] if len(values) == 1 else values
 
 
-def one_of(value: Any, name: str, options: tuple[Any, ...]) -> Any:
-    if value not in options:
+def one_of(value: Any, name: str, options: Iterable[Any]) -> Any:
+    if value not in tuple(options):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
     return value
 
