@@ -69,8 +69,10 @@ def test_ctrl_c_while_waiting_for_another_thread_leaves_it_no_work_to_finish():
     assert len(done) == 1
 
 
-def test_a_kernel_is_cached_for_the_source_that_was_imported(tmp_path, monkeypatch):
-    constants = tmp_path / "framefeed_constants.py"
+@pytest.mark.parametrize("file", ["framefeed_constants.py", "framefeed_constants/__init__.py"])
+def test_a_kernel_is_cached_for_the_source_that_was_imported(file, tmp_path, monkeypatch):
+    constants = tmp_path / file
+    constants.parent.mkdir(exist_ok=True)
     (tmp_path / "framefeed_scaling.py").write_text(
         "import numba\n"
         "from framefeed.kernels.jit import kernel\n"

@@ -179,7 +179,8 @@ def _source_digest(module: str) -> str:
 @cache
 def _read_module(name: str) -> tuple[bytes, list[str]]:
     """The hash of a module's source, and the names it imports; both empty if it is no module."""
-    path = _PACKAGES.joinpath(*name.split(".")).with_suffix(".py")
+    path = _PACKAGES.joinpath(*name.split("."))
+    path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
     if not path.is_file():
         return b"", []
     source = path.read_text(encoding="utf-8")
