@@ -3,6 +3,7 @@
 import numpy as np
 
 from framefeed.picture import Header, Picture, Plane
+from tests import reference
 
 
 class FakeVideo:
@@ -26,3 +27,19 @@ def picture(planes, **fields):
 def rgb_video(frames, **header):
     pictures = [picture([np.ascontiguousarray(frame)]) for frame in frames]
     return FakeVideo(pictures, *frames.shape[1:3], **header)
+
+
+def yuv_video(size, encoding, interleaved=False):
+    """A source of random planes, and their R'G'B' signal."""
+    rng = np.random.default_rng(0)
+    dtype = np.uint8 if encoding.depth == 8 else np.uint16
+    small = [-(-side // factor) for side, factor in zip(size, encoding.subsampling, strict=True)]
+    luma = rng.integers(0, 2**encoding.depth, (*size, 1), dtype=dtype)
+    chroma = rng.integers(0, 2**encoding.depth, (*small, 2), dtype=dtype)
+    planes = [luma, chroma] if interleaved else [luma, chroma[..., :1], chroma[..., 1:]]
+    planes = [plane << encoding.padding_bits for plane in planes]
+    full = reference.upsample_chroma(chroma, size, encoding.subsampling, encoding.siting)
+    signal = reference.yuv_to_signal(
+        np.dstack([luma, full]), encoding.luma_shares, encoding.depth, encoding.full_range
+    )
+    return FakeVideo([picture(planes, encoding=encoding)], *size), signal

@@ -13,7 +13,7 @@ from framefeed.plan.color import Affine
 from framefeed.plan.plan import Plan
 from framefeed.threads import allow_threads
 from tests import reference
-from tests.core.test_color import yuv_video
+from tests.core.sources import yuv_video
 from tests.reference import assert_close
 
 SCALES, OFFSETS = (0.5, -1.0, 0.0), (3.0, 2.0, 1.0)
@@ -73,3 +73,19 @@ def test_a_large_picture_of_floats_is_the_same_on_any_number_of_threads():
         alone = evaluate(plan)
     with allow_threads(3):
         np.testing.assert_array_equal(evaluate(plan), alone)
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_packed_floats_round_alike_however_few_pixels_a_block_has(interleaved):
+    encoding = Encoding("yuv", 8, 0, False, BT709, (2, 2), (0.5, 0.0))
+    video, _ = yuv_video((30, 50), encoding, interleaved)
+    plan = Plan.of(video, 0).resize(23, 39)
+    in_every_layout(plan.recolor(Affine.scaling((0.1, 0.2, 0.3), OFFSETS), dtype=Dtype.FLOAT32))
+
+
+@pytest.mark.parametrize("height", [7, 8, 17, 40])
+@pytest.mark.parametrize("width", [7, 8, 31, 45])
+def test_bytes_are_the_same_in_any_layout(height, width):
+    pixels = reference.natural_picture(50, 60)
+    result = in_every_layout(Plan.of_array(pixels).resize(height, width))
+    assert_close(result, reference.resize(pixels, height, width), mean=0.3, largest=0.501)

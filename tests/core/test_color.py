@@ -13,28 +13,12 @@ from framefeed.picture import BT601, BT709, BT2020, Encoding, Orientation
 from framefeed.plan.color import Affine, Hue
 from framefeed.plan.plan import Plan
 from tests import reference
-from tests.core.sources import FakeVideo, picture, rgb_video
+from tests.core.sources import FakeVideo, picture, rgb_video, yuv_video
 from tests.reference import assert_close, natural_picture
 
 
 def as_floats(plan):
     return evaluate(plan.as_float(Dtype.FLOAT32))
-
-
-def yuv_video(size, encoding, interleaved=False):
-    """A source of random planes, and their R'G'B' signal."""
-    rng = np.random.default_rng(0)
-    dtype = np.uint8 if encoding.depth == 8 else np.uint16
-    small = [-(-side // factor) for side, factor in zip(size, encoding.subsampling, strict=True)]
-    luma = rng.integers(0, 2**encoding.depth, (*size, 1), dtype=dtype)
-    chroma = rng.integers(0, 2**encoding.depth, (*small, 2), dtype=dtype)
-    planes = [luma, chroma] if interleaved else [luma, chroma[..., :1], chroma[..., 1:]]
-    planes = [plane << encoding.padding_bits for plane in planes]
-    full = reference.upsample_chroma(chroma, size, encoding.subsampling, encoding.siting)
-    signal = reference.yuv_to_signal(
-        np.dstack([luma, full]), encoding.luma_shares, encoding.depth, encoding.full_range
-    )
-    return FakeVideo([picture(planes, encoding=encoding)], *size), signal
 
 
 sizes = st.tuples(st.integers(1, 50), st.integers(1, 200))

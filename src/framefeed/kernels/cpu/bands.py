@@ -29,7 +29,9 @@ from framefeed.kernels.cpu.rings import BAND, LINE_STRIDE, STEP, Ring
 from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory
 from framefeed.kernels.jit import inline, routine
 
-_MOST_SHRINK = 8  # of the rows, which bounds the rings
+# Every row takes the horizontal pass before any is blended away, so past these strips are quicker.
+_MOST_SHRINK = 4.5  # of the rows
+_MOST_WORK = 50  # in taps of that pass over the main planes, for each pixel of the result
 
 Rows = tuple[Memory, Memory, Memory]  # a ring's lines, the slots of some of them, and their weights
 
@@ -57,7 +59,9 @@ class Colors(NamedTuple):
 @inline
 def suit(main: Group, chroma: Group, shrink: float) -> bool:
     """The answer is the same for any rows or layout of a job, so neither can change its result."""
-    if main.channels + chroma.channels != 3 or shrink > _MOST_SHRINK:
+    if main.channels + chroma.channels != 3 or main.columns.outputs < STEP:
+        return False
+    if shrink > _MOST_SHRINK or main.channels * main.columns.longest * shrink > _MOST_WORK:
         return False
     return rings.suit(main) and (not chroma.count or (main.channels == 1 and rings.suit(chroma)))
 
@@ -69,7 +73,7 @@ def run(main: Group, chroma: Group, frames: Memory, frame_count: int, writer: Wr
     colors, memory = _take_colors(writer)
     packed = is_packed(target, target.column_stride)
     dense_floats = target.dtype == Dtype.FLOAT32 and (packed or target.column_stride == 4)
-    straight = dense_floats and colors.size == writer.program_size and width >= STEP
+    straight = dense_floats and colors.size == writer.program_size
     turned = not straight and is_turned(target)
     if not straight:
         clear_blocks(writer)

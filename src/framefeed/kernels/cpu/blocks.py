@@ -11,7 +11,6 @@ from framefeed.kernels.cpu.color import final_scaling, most_channels, recolor
 from framefeed.kernels.cpu.orders import Order
 from framefeed.kernels.cpu.pixels import (
     ITEM_BYTES,
-    RUN,
     UNSCALED,
     pack,
     stream_floats,
@@ -35,6 +34,18 @@ class Block(NamedTuple):
     width: int
     line_stride: int
     turned: bool  # whether its lines are columns, as they are where the target is transposed
+
+
+class Lines(NamedTuple):
+    """A finished block, as lines that run along the target's memory."""
+
+    planes: Memory
+    line_stride: int
+    count: int  # type: ignore[assignment]
+    length: int
+    address: int  # in the target
+    apart: int  # the bytes there from line to line
+    stride: int  # and from pixel to pixel
 
 
 class Writer(NamedTuple):
@@ -86,38 +97,58 @@ def clear_blocks(writer: Writer) -> None:
 @routine
 def write_block(writer: Writer, block: Block, frame: int, skipped: int) -> None:
     """Finish the block in the writer's planes. It has had the program's first `skipped` numbers."""
-    target, streams, program, size, scalings, planes, span = writer
-    lines, count = block.height, block.width
-    line_stride, stride = target.row_stride, target.column_stride
-    address = target.address + frame * target.frame_stride
-    address += block.top * line_stride + block.left * stride
+    target, _, program, size, _, planes, span = writer
+    count, length = block.height, block.width
+    apart, stride = target.row_stride, target.column_stride
+    address = target.address + frame * target.frame_stride + block.top * apart + block.left * stride
     if block.turned:
-        lines, count, line_stride, stride = count, lines, stride, line_stride
-    spare, line = simd.advance(planes, span), simd.advance(planes, 2 * span)
-    program, pixels = simd.advance(program, skipped), lines * block.line_stride
+        count, length, apart, stride = length, count, stride, apart
+    program, spare = simd.advance(program, skipped), simd.advance(planes, span)
+    pixels = count * block.line_stride
     planes = recolor(program, size - skipped, planes, spare, BLOCK_STRIDE, pixels)
 
-    channels, dtype, item = target.channels, target.dtype, ITEM_BYTES[target.dtype]
-    packed = is_packed(target, stride)
-    if packed and channels == 3 and dtype == Dtype.UINT8 and count >= RUN:
-        for y in range(lines):
-            values = simd.advance(planes, y * block.line_stride)
-            write_rgb_bytes(values, BLOCK_STRIDE, count, address + y * line_stride)
-        return
-    length, stride = (count * channels, item) if packed else (count, stride)
-    for channel in range(1 if packed else channels):
-        scaling = UNSCALED if packed else (scalings[2 * channel], scalings[2 * channel + 1])
-        for y in range(lines):
-            values = simd.advance(planes, channel * BLOCK_STRIDE + y * block.line_stride)
-            start = address + channel * target.channel_stride + y * line_stride
-            streamed = streams and stride == 4 and not (start | 4 * length) % CACHE_LINE
-            if packed and dtype == Dtype.FLOAT32:
-                pack(values, BLOCK_STRIDE, channels, count, scalings, start, streamed)
-                continue
-            if packed:
-                pack(values, BLOCK_STRIDE, channels, count, scalings, simd.address(line), False)
-                values = line
-            if streamed:
+    lines = Lines(planes, block.line_stride, count, length, address, apart, stride)
+    if not is_packed(target, stride):
+        _write_planes(writer, lines)
+    elif target.channels == 3 and target.dtype == Dtype.UINT8 and length >= LANES:
+        _write_rgb_bytes(lines)
+    else:
+        _write_packed(writer, lines)
+
+
+@routine
+def _write_planes(writer: Writer, lines: Lines) -> None:
+    target, length = writer.target, lines.length
+    edges = lines.address | lines.apart | target.channel_stride | 4 * length
+    streams = writer.streams and lines.stride == 4 and not edges % CACHE_LINE
+    for channel in range(target.channels):
+        scaling = writer.scalings[2 * channel], writer.scalings[2 * channel + 1]
+        for y in range(lines.count):
+            values = simd.advance(lines.planes, channel * BLOCK_STRIDE + y * lines.line_stride)
+            start = lines.address + channel * target.channel_stride + y * lines.apart
+            if streams:
                 stream_floats(values, length, scaling, start)
             else:
-                write_values(values, length, scaling, start, stride, dtype)
+                write_values(values, length, scaling, start, lines.stride, target.dtype)
+
+
+@routine
+def _write_rgb_bytes(lines: Lines) -> None:
+    for y in range(lines.count):
+        values = simd.advance(lines.planes, y * lines.line_stride)
+        write_rgb_bytes(values, BLOCK_STRIDE, lines.length, lines.address + y * lines.apart)
+
+
+@routine
+def _write_packed(writer: Writer, lines: Lines) -> None:
+    """Floats are interleaved in place, and other types in a spare line first."""
+    channels, dtype, length = writer.target.channels, writer.target.dtype, lines.length
+    streams = writer.streams and not (lines.address | lines.apart | 4 * length) % CACHE_LINE
+    line, in_place = simd.advance(writer.planes, 2 * writer.span), dtype == Dtype.FLOAT32
+    for y in range(lines.count):
+        values = simd.advance(lines.planes, y * lines.line_stride)
+        start = lines.address + y * lines.apart
+        woven = start if in_place else simd.address(line)
+        pack(values, BLOCK_STRIDE, channels, length, writer.scalings, woven, streams)
+        if not in_place:
+            write_values(line, length * channels, UNSCALED, start, ITEM_BYTES[dtype], dtype)

@@ -48,7 +48,7 @@ def _run(order: Order) -> None:
 
     writer, memory = writer_for(order, target, main.channels + chroma.channels)
     # Strips read plain runs of columns at once, with no pass across them.
-    resamples = columns.filter or columns.mirrored or chroma.count
+    resamples = columns.filter or chroma.count
     if resamples and bands.suit(main, chroma, rows.box_length / rows.size / reduction):
         bands.run(main, chroma, order.frames, order.frame_count, writer)
     else:
@@ -60,26 +60,10 @@ def _run(order: Order) -> None:
 @inline
 def _top_down(rows: Axis, target: Target) -> tuple[Axis, Target]:
     """The same work in the order of the planes' own rows."""
-    start, length, mirrored, box_start, box_length, size, filter, antialias, first, step, count = (
-        rows
-    )
-    address, dtype, channels, frame_stride, channel_stride, row_stride, column_stride = target
-    if (step < 0) != (mirrored != 0):
+    first, step, count = rows[-3:]
+    address, row_stride = target.address, target.row_stride
+    if (step < 0) != (rows.mirrored != 0):
         first, step = first + (count - 1) * step, -step
         address, row_stride = address + (count - 1) * row_stride, -row_stride
-    return (
-        Axis(
-            start,
-            length,
-            mirrored,
-            box_start,
-            box_length,
-            size,
-            filter,
-            antialias,
-            first,
-            step,
-            count,
-        ),
-        Target(address, dtype, channels, frame_stride, channel_stride, row_stride, column_stride),
-    )
+    ordered = Axis(*rows[:-3], first, step, count)
+    return ordered, Target(address, *target[1:-2], row_stride, target.column_stride)

@@ -10,7 +10,7 @@ from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.orders import plane_at
 from framefeed.kernels.cpu.simd import Memory
 from framefeed.kernels.jit import inline, routine
-from framefeed.kernels.taps import Taps
+from framefeed.kernels.taps import SPARE_TAPS, Taps
 from framefeed.picture import Plane
 
 
@@ -20,6 +20,7 @@ class TapPointers(NamedTuple):
     weights: Memory
     weights_stride: int
     outputs: int
+    longest: int  # the most pixels that any output spans
 
 
 class Group(NamedTuple):
@@ -59,5 +60,6 @@ def reach(taps: TapPointers, first: int, count: int) -> tuple[int, int, int]:
 @inline
 def _pointers(taps: Taps) -> TapPointers:
     starts, counts = simd.advance(taps.starts, 0), simd.advance(taps.counts, 0)
+    weights = simd.advance(taps.weights, 0)
     outputs, stride = taps.weights.shape
-    return TapPointers(starts, counts, simd.advance(taps.weights, 0), stride, outputs)
+    return TapPointers(starts, counts, weights, stride, outputs, stride - SPARE_TAPS)

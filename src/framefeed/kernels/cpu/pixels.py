@@ -10,13 +10,13 @@ import numpy as np
 
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu import simd
-from framefeed.kernels.cpu.shuffles import join, mirror, weave_three
+from framefeed.kernels.cpu.shuffles import join, mirror, split_three, weave_three
 from framefeed.kernels.cpu.simd import LANES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
 
 WIDE = 4 * LANES  # enough independent sums to hide the latency of a multiply-add
 RUN = 32  # the pixels of packed bytes that are split or woven at once
-_TRIPLES = 3 * RUN
+_TRIPLES, _THREE_VECTORS = 3 * RUN, 3 * LANES
 ITEM_BYTES = tuple(dtype.storage.itemsize for dtype in Dtype)
 _FLOATS_IN_A_LINE = simd.CACHE_LINE // 4
 
@@ -163,15 +163,10 @@ def stream_floats(line: Memory, count: int, scaling: Scaling, address: int) -> N
         store_floats(values, address + 4 * index, True)
 
 
-_reds, _greens, _blues = (simd.shuffler(range(at, _TRIPLES, 3)) for at in range(3))
-_first, _second, _third = (simd.shuffler(range(at, 3 * LANES, 3)) for at in range(3))
-
-
 @inline
 def split_bytes(row: Memory, x: int) -> Pixels:
     """The channels of RUN three-byte pixels, from pixel `x` on."""
-    pixels = simd.load(row, 3 * x, _TRIPLES)
-    return _reds(pixels, pixels), _greens(pixels, pixels), _blues(pixels, pixels)
+    return split_three(simd.load(row, 3 * x, _TRIPLES))
 
 
 @routine
@@ -192,13 +187,11 @@ def unpack(
     """Spread pixels of one or three channels over planes. Mirrored, it reads before `line`."""
     for index in range(0, count, LANES):
         at = (count - LANES - index if mirrored else index) * channels
-        head = simd.load(line, at, LANES)
         if channels == 1:
-            simd.store(planes, index, mirror(head, head) if mirrored else head)
+            a = simd.load(line, at, LANES)
+            simd.store(planes, index, mirror(a, a) if mirrored else a)
             continue
-        tail = simd.load(line, at + 2 * LANES, LANES)
-        front, back = join(head, simd.load(line, at + LANES, LANES)), join(tail, tail)
-        a, b, c = _first(front, back), _second(front, back), _third(front, back)
+        a, b, c = split_three(simd.load(line, at, _THREE_VECTORS))
         if mirrored:
             a, b, c = mirror(a, a), mirror(b, b), mirror(c, c)
         simd.store(planes, index, a)
@@ -239,7 +232,7 @@ def store_woven(pixels: Pixels, address: int, streams: bool) -> None:
     store_floats(_back(front, back), address + 8 * LANES, streams)
 
 
-@routine
+@inline
 def pack(
     planes: Memory,
     plane_stride: int,
@@ -269,16 +262,31 @@ def pack(
         for channel in range(channels):
             scale, offset = scalings[2 * channel], scalings[2 * channel + 1]
             for at in range(count):
-                line[at * channels + channel] = planes[channel * plane_stride + at] * scale + offset
+                value = simd.load(planes, channel * plane_stride + at, 1)  # to round as vectors do
+                simd.store(line, at * channels + channel, value * scale + offset)
 
 
-@routine
+def _rgb_writer(lanes: int) -> Any:
+    @inline
+    def write(planes: Memory, plane_stride: int, count: int, address: int) -> None:
+        for step in range(0, count, lanes):
+            x = min(step, count - lanes)
+            red = to_bytes(simd.load(planes, x, lanes))
+            green = to_bytes(simd.load(planes, x + plane_stride, lanes))
+            blue = to_bytes(simd.load(planes, x + 2 * plane_stride, lanes))
+            pixels = weave_three(join(red, green), join(blue, blue))
+            simd.store(simd.pointer(address, np.uint8), 3 * x, pixels)
+
+    return write
+
+
+_write_rgb_runs, _write_rgb_vectors = _rgb_writer(RUN), _rgb_writer(LANES)
+
+
+@inline
 def write_rgb_bytes(planes: Memory, plane_stride: int, count: int, address: int) -> None:
-    """`pack` and `write_values` at once, for RUN or more three-byte pixels."""
-    for step in range(0, count, RUN):
-        x = min(step, count - RUN)
-        red = to_bytes(simd.load(planes, x, RUN))
-        green = to_bytes(simd.load(planes, x + plane_stride, RUN))
-        blue = to_bytes(simd.load(planes, x + 2 * plane_stride, RUN))
-        pixels = weave_three(join(red, green), join(blue, blue))
-        simd.store(simd.pointer(address, np.uint8), 3 * x, pixels)
+    """`pack` and `write_values` at once, for LANES or more three-byte pixels."""
+    if count >= RUN:
+        _write_rgb_runs(planes, plane_stride, count, address)
+    else:
+        _write_rgb_vectors(planes, plane_stride, count, address)

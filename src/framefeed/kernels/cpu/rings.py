@@ -15,7 +15,6 @@ from framefeed.kernels.cpu.groups import Group, plane_of, reach
 from framefeed.kernels.cpu.pixels import ITEM_BYTES, RUN, split_bytes
 from framefeed.kernels.cpu.simd import LANES, TABLE_BYTES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
-from framefeed.kernels.taps import SPARE_TAPS
 
 BAND = 384  # the most columns in a ring, so that it stays in the first-level cache
 STEP = RUN  # the pixels that a loop takes at once; a ring's lines are padded to a multiple
@@ -64,9 +63,8 @@ def suit(group: Group) -> bool:
     of_words = plane.dtype == Dtype.UINT16 and plane.channels == 1
     item = ITEM_BYTES[plane.dtype]
     room = TABLE_BYTES // item - _spread(columns.starts, columns.outputs, _QUAD)
-    longest = columns.weights_stride - SPARE_TAPS
     # With few of many taps in each table, transposing is quicker.
-    fits = room * item >= min(longest, 3) and columns.weights_stride * item <= _MOST_REACH
+    fits = room * item >= min(columns.longest, 3) and columns.weights_stride * item <= _MOST_REACH
     return (of_bytes or of_words) and fits
 
 

@@ -22,11 +22,12 @@ from framefeed.kernels.cpu.blocks import (
 )
 from framefeed.kernels.cpu.groups import Group, TapPointers, plane_of, reach
 from framefeed.kernels.cpu.pixels import ITEM_BYTES, RUN, WIDE, blend_rows, unpack, unpack_bytes
-from framefeed.kernels.cpu.simd import LANES, Memory
+from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory
 from framefeed.kernels.jit import inline, routine
 from framefeed.picture import Plane
 
 _CHUNK = 4 * WIDE  # the values of each row of a strip that are blended, and then transposed
+_MANY_TAPS = 9  # with which a strip reads more rows at once than the hardware can foresee
 
 
 class Strip(NamedTuple):
@@ -121,6 +122,18 @@ def _blend_row(
 
 
 @inline
+def _fetch_row(
+    plane: Plane, frame: int, taps: TapPointers, row: int, first: int, count: int
+) -> None:
+    """Prefetch what `_blend_row` will read for this row, and not for the one before it."""
+    item, end = ITEM_BYTES[plane.dtype], taps.starts[row - 1] + taps.counts[row - 1]
+    values = simd.pointer(_row_address(plane, frame, taps, row) + first * item, np.uint8)
+    for tap in range(max(end - taps.starts[row], 0), taps.counts[row]):
+        for at in range(0, count * item, CACHE_LINE):
+            simd.prefetch(values, tap * plane.row_stride + at)
+
+
+@inline
 def _read_directly(group: Group, frame: int, block: Block, line: Memory, result: Memory) -> None:
     first = group.columns.starts[block.left]
     last = group.columns.starts[block.left + block.width - 1]
@@ -151,6 +164,7 @@ def _fill_strip(group: Group, frame: int, block: Block, lines: Memory, strip: St
     for number in range(group.count):
         plane = plane_of(group, number)
         values = (strip.right - strip.left) * plane.channels
+        fetches = plane.dtype == Dtype.UINT8 and group.rows.longest >= _MANY_TAPS
         for step in range(0, values, _CHUNK):
             start = max(min(step, values - WIDE), 0)
             count = min(_CHUNK, values - start)
@@ -158,6 +172,8 @@ def _fill_strip(group: Group, frame: int, block: Block, lines: Memory, strip: St
             for y in range(block.height):
                 line = simd.advance(lines, y * _CHUNK)
                 _blend_row(plane, frame, group.rows, block.top + y, first, count, line)
+                if fetches and block.top + y + LANES < group.rows.outputs:
+                    _fetch_row(plane, frame, group.rows, block.top + y + LANES, first, count)
             for x in range(0, count, LANES):
                 column = simd.advance(strip.values, ((start + x) * group.count + number) * LANES)
                 simd.transpose_tile(simd.advance(lines, x), _CHUNK, column, group.count * LANES)

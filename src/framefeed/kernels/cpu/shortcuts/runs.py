@@ -13,8 +13,9 @@ import numpy as np
 from numba import types
 
 from framefeed.kernels.cpu import simd
+from framefeed.kernels.cpu.color import clamp
 from framefeed.kernels.cpu.operations.planes import address_of
-from framefeed.kernels.cpu.shuffles import join, mirror, weave_three
+from framefeed.kernels.cpu.shuffles import join, mirror, split_three, weave_three
 from framefeed.kernels.jit import inline, kernel
 
 SHORTEST = _STEP = 16
@@ -22,7 +23,6 @@ _LONG_STEP = 64
 _TRIPLES = 3 * _STEP
 
 _mirror_triples = simd.shuffler([_TRIPLES - 3 - at + 2 * (at % 3) for at in range(_TRIPLES)])
-_first, _second, _third = (simd.shuffler(range(at, _TRIPLES, 3)) for at in range(3))
 _TILE = 8
 _turn = simd.shuffler([at % _TILE * _TILE + at // _TILE for at in range(_TILE**2)])
 
@@ -83,10 +83,10 @@ def _rearrange(source: np.ndarray, target: np.ndarray) -> None:
                     third = simd.pointer(end + 2 * wanted_plane, item)
                     for step in range(0, width, _STEP):
                         x = min(step, width - _STEP)
-                        pixels = simd.load(row, 3 * x, _TRIPLES)
-                        simd.store(result, x, _first(pixels, pixels))
-                        simd.store(second, x, _second(pixels, pixels))
-                        simd.store(third, x, _third(pixels, pixels))
+                        red, green, blue = split_three(simd.load(row, 3 * x, _TRIPLES))
+                        simd.store(result, x, red)
+                        simd.store(second, x, green)
+                        simd.store(third, x, blue)
                 elif packed:
                     second = simd.pointer(start + given_plane, item)
                     third = simd.pointer(start + 2 * given_plane, item)
@@ -157,7 +157,7 @@ def _scale(
                     for step in range(0, width, _STEP):
                         at = min(step, width - _STEP) * vectors + vector * _STEP
                         values = simd.cast(simd.load(row, at, _STEP), np.float32) * factor + offset
-                        values = simd.minimum(high, simd.maximum(low, values))  # NaN stays NaN.
+                        values = clamp(values, low, high)
                         if target.itemsize == 1:
                             values = simd.minimum(simd.maximum(values + rounding, 0), 255)
                             levels = simd.cast(simd.cast(values, np.int32), np.uint8)
