@@ -2,16 +2,15 @@ import subprocess
 import sys
 
 import numpy as np
-from numba import float32, int32, uint8
+from numba import njit
 
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.simd import LANES
-from framefeed.kernels.jit import kernel
 
 _reverse = simd.shuffler(range(LANES - 1, -1, -1))
 
 
-@kernel(uint8[::1], float32[::1], int32[::1], float32[:, ::1])
+@njit
 def _exercise(octets, floats, indices, results):
     a = simd.cast(simd.load(octets, 1, LANES), np.float32)
     b = simd.load(floats, 0, LANES)
@@ -28,7 +27,7 @@ def _exercise(octets, floats, indices, results):
     simd.store(results, 7 * LANES, simd.splat(simd.total(b) + simd.lane(b, 2), LANES))
 
 
-@kernel(float32[:, ::1], float32[:, ::1])
+@njit
 def _transpose(source, target):
     simd.transpose_tile(simd.advance(source, 1), source.shape[1], simd.advance(target, 0), LANES)
 
