@@ -28,7 +28,7 @@ _SLOW_OPEN_SECONDS = 1e-3
 _MOST_EXTRA_THREADS = 64
 # How long a run of separate samples should take. Planning a longer one would hold the GIL until
 # other threads wait for it. Samples of a slow store come one at a time.
-_RUN_SECONDS = 0.01
+_RUN_SECONDS = 0.02
 _LONGEST_SEPARATE_RUN = 64
 
 
