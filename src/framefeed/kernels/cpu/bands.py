@@ -32,6 +32,7 @@ from framefeed.kernels.jit import inline, routine
 # Every row takes the horizontal pass before any is blended away, so past these strips are quicker.
 _MOST_SHRINK = 4.5  # of the rows
 _MOST_WORK = 50  # in taps of that pass over the main planes, for each pixel of the result
+_MOST_RGB_TAPS = 6  # across, which bicubic and Lanczos pass at a small shrink
 
 Rows = tuple[Memory, Memory, Memory]  # a ring's lines, the slots of some of them, and their weights
 
@@ -62,6 +63,8 @@ def suit(main: Group, chroma: Group, shrink: float) -> bool:
     if main.channels + chroma.channels != 3 or main.columns.outputs < STEP:
         return False
     if shrink > _MOST_SHRINK or main.channels * main.columns.longest * shrink > _MOST_WORK:
+        return False
+    if main.channels == 3 and main.columns.longest > _MOST_RGB_TAPS:
         return False
     return rings.suit(main) and (not chroma.count or (main.channels == 1 and rings.suit(chroma)))
 
