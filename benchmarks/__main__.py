@@ -1,6 +1,7 @@
 """Run the rows, printing each result as it comes, and write them all as Markdown, SVG and JSON."""
 
 import argparse
+import ctypes
 import importlib
 import os
 import pkgutil
@@ -15,12 +16,15 @@ from pathlib import Path
 from benchmarks import report, rows
 from benchmarks.harness import ROWS, Bench, Case, Figure, Timing, measure
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 
 def main() -> None:
     for module in pkgutil.iter_modules(rows.__path__):
         importlib.import_module(f"{rows.__name__}.{module.name}")
     options = _options()
     options.output.mkdir(parents=True, exist_ok=True)
+    _keep_freed_memory()
     results = report.load(options.output) if options.update else {}
     broken = []
     with tempfile.TemporaryDirectory(prefix="framefeed-bench-") as scratch:
@@ -41,6 +45,13 @@ def main() -> None:
     print(f"\n{report.markdown(bench, results)}\nWritten to {options.output}")
     if broken:
         sys.exit(f"These rows did not finish: {', '.join(broken)}")
+
+
+def _keep_freed_memory() -> None:
+    """Left alone, glibc makes peers pay for fresh pages, by amounts that depend on earlier rows."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_TRIM_THRESHOLD, (1 << 31) - 1)
+        mallopt(_M_MMAP_THRESHOLD, 1 << 25)  # the most that it allows
 
 
 def _results(name: str, bench: Bench, wanted: str) -> Iterator[Timing | Figure]:
