@@ -98,7 +98,9 @@ def test_a_paddleclas_file(run, refusal, videos, tmp_path):
     (tmp_path / "my config.yaml").write_text(CONFIG)
     run("extract", videos / "run", "out", "-t", "my config.yaml:Eval")
     with ff.Video(videos / "run/a.mp4") as video:
-        np.testing.assert_array_equal(np.load("out/a.mp4.npy"), video[:][:, 16:48, 32:64])
+        crop = video[:][:, 16:48, 32:64]
+    # Narrow crops and whole frames take different kernels, which may round apart.
+    np.testing.assert_allclose(np.load("out/a.mp4.npy"), crop, rtol=0, atol=1)
     assert "Train, Eval" in refusal("extract", videos, "out", "-t", "my config.yaml")
 
 
