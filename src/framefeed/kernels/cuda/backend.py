@@ -20,6 +20,7 @@ from framefeed.kernels.cuda.parcel import Parcel
 from framefeed.kernels.cuda.queue import Queue
 from framefeed.kernels.cuda.sampling import samplers_of
 from framefeed.kernels.cuda.staging import Region, Staged, regions_of, stage
+from framefeed.memory import address_of
 from framefeed.picture import Need, Picture, Sink, Source
 from framefeed.plan.gpu import GpuBackend, HardwareReader, OnCard
 from framefeed.plan.job import Job
@@ -87,7 +88,7 @@ class CudaBackend(GpuBackend):
 
     def locate(self, array: Array) -> tuple[int, tuple[int, ...]]:
         if isinstance(array, np.ndarray):
-            return array.__array_interface__["data"][0], array.strides
+            return address_of(array), array.strides
         if array.device != self._card.device:
             raise ValueError(
                 f"a tensor is on {array.device}, but the work is on {self._card.device}: "
