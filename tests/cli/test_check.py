@@ -44,20 +44,13 @@ def test_a_listing_with_a_root_and_times(run, videos):
     assert "no frames from 7 s to 8 s" in late
 
 
-def test_shards(run, photos):
-    (photos / "dog/2.jpg").write_text("hi")
+@pytest.mark.parametrize(("name", "content"), [("2.jpg", "hi"), ("2.json", '{"cut": ')])
+def test_the_media_in_a_shard_and_what_lies_beside_it(run, photos, name, content):
+    (photos / "dog" / name).write_text(content)
     with tarfile.open("shard.tar", "w") as shard:
         shard.add(photos, "photos")
     (line,) = run("check", "shard.tar", status=1).out
-    assert "2.jpg" in line
-
-
-def test_what_lies_beside_the_media_in_a_shard_is_checked_too(run, photos):
-    (photos / "dog/2.json").write_text('{"cut": ')
-    with tarfile.open("shard.tar", "w") as shard:
-        shard.add(photos, "photos")
-    (line,) = run("check", "shard.tar", status=1).out
-    assert "2.json" in line
+    assert name in line
 
 
 def test_a_mixed_folder_says_what_it_leaves_out(run, photos):
