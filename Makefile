@@ -14,7 +14,7 @@ test: lint
 	$(if $(filter Linux,$(shell uname)),$(MAKE) test-cuda)
 
 # A machine with a GPU may be offline, so these two install nothing if a Python has their modules.
-GPU_MODULES := av fsspec numba PIL rich simplejpeg torch triton yaml
+GPU_MODULES := av fsspec numba PIL rich torch triton yaml
 has = $(shell $(1) -c 'import importlib.util as u, sys; print(all(map(u.find_spec, sys.argv[1:])) or "")' $(GPU_MODULES) $(2) 2> /dev/null)
 python_with = $(firstword $(foreach python,$(1)/bin/python $(PYTHON),$(if $(call has,$(python),$(2)),$(python))))
 

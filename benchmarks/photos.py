@@ -1,19 +1,21 @@
 """Cases that go from photos' files to batches."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import simplejpeg
 from PIL import Image
 
 import framefeed as ff
 from benchmarks import work
 from benchmarks.harness import FRAMEFEED, Bench, Case, Run, mean_error
 from benchmarks.work import SHORT_SIDE, SIZE, View
-from framefeed.decode.image import exif, jpeg, markers
+from framefeed.decode.image import exif, libjpeg, open_image
+from framefeed.decode.image.jpeg import Jpeg, Part
+from framefeed.memory import address_of
 from framefeed.picture import Need
 
 BATCH = 32
@@ -93,33 +95,36 @@ class Workload:
         return mean_error(work.levels(batch), self._expected, allowed)
 
     def _floor(self) -> Run | None:
-        """libjpeg-turbo on bytes in memory, already cut to the rows and size that are needed."""
-        jobs = [_least_decoding(*photo) for photo in self.photos]
-        if not all(jobs):
-            return None
-        return work.in_threads(lambda job: simplejpeg.decode_jpeg(**job), jobs, self.threads)
+        parts = [_least_part(*photo) for photo in self.photos]
+        return decoding_alone(parts, self.threads) if all(parts) else None
 
 
-def _least_decoding(path: str, view: View) -> dict[str, Any] | None:
-    data = Path(path).read_bytes()
-    layout = markers.parse(data)
-    if layout is None:
+def decoding_alone(parts: Sequence[Part], threads: int) -> Run:
+    """libjpeg-turbo on bytes in memory, into memory that each thread keeps in its cache."""
+    size = max(part.height * part.width * part.channels for part in parts)
+
+    class Room(threading.local):
+        def __init__(self) -> None:
+            self.arrays = np.empty(size, np.uint8), np.zeros((), libjpeg.OUTCOME)
+            self.addresses = [*map(address_of, self.arrays)]
+
+    room = Room()
+    return work.in_threads(
+        lambda part: libjpeg.serve(part.request(*room.addresses)), parts, threads
+    )
+
+
+def _least_part(path: str, view: View) -> Part | None:
+    """The rows, columns and size that a view needs, if the file is a JPEG."""
+    source = open_image(path)
+    if not isinstance(source, Jpeg):
         return None
     if view.box:
         top, left, height, width = view.box
     else:
         height = width = min(view.height, view.width) * SIZE // SHORT_SIDE
         top, left = (view.height - height) // 2, (view.width - width) // 2
-    need = Need(top, top + height, left, left + width, min(height, width) / view.size)
-    reduction = jpeg.reduction_for(need)
-    data, top, bottom = markers.keep_rows(data, layout, need.top, need.bottom)
-    return {
-        "data": data,
-        "colorspace": "GRAY" if layout.components == 1 else "RGB",
-        "min_height": -((top - bottom) // reduction),
-        "min_width": -(-layout.width // reduction),
-        "strict": False,
-    }
+    return source.part(Need(top, top + height, left, left + width, min(height, width) / view.size))
 
 
 def _is_upright(path: Path) -> bool:

@@ -14,7 +14,7 @@ from benchmarks.harness import FLOOR, FRAMEFEED, MET_BY_FLOOR, MISSED, Bench, Fi
 Results = dict[str, list[Timing | Figure]]  # by row
 
 _PACKAGES = {
-    *("framefeed", "av", "numba", "pillow", "simplejpeg", "torch", "torchvision", "torchcodec"),
+    *("framefeed", "av", "numba", "pillow", "torch", "torchvision", "torchcodec"),
     *("nvidia-dali-cuda130", "spdl", "decord", "albumentations", "opencv-python-headless"),
 }
 # The overall mean and the chart leave out the dialects, whose peers are only those they replace.

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import simplejpeg
-
 import framefeed as ff
 from benchmarks import clips, photos, work
 from benchmarks.gil import held_share
 from benchmarks.harness import Bench, Figure, Run, interleave, row
+from framefeed.decode.image import open_image
+from framefeed.picture import Need
 from tests.data.slow_store import LATENCY
 from tests.videos import write_video
 
@@ -24,9 +24,9 @@ def scaling(bench: Bench) -> Iterator[Figure]:
         ratio = _ratio(bench, epoch(1), epoch(2))
         yield Figure(f"{name}, two threads over one", ratio, "x", at_least=1.85)
     # What the machine itself allows: its two cores may share caches, or be one core's threads.
-    files = [path.read_bytes() for path in photos.small(bench)] * 2
-    decode = partial(simplejpeg.decode_jpeg, strict=False)
-    one, two = (work.in_threads(decode, files, threads) for threads in (1, 2))
+    jpegs = [open_image(path) for path in photos.small(bench)] * 2
+    parts = [jpeg.part(Need(0, jpeg.header.height, 0, jpeg.header.width)) for jpeg in jpegs]
+    one, two = (photos.decoding_alone(parts, threads) for threads in (1, 2))
     yield Figure("libjpeg-turbo alone, two threads over one", _ratio(bench, one, two), "x")
 
 

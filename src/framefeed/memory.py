@@ -16,7 +16,7 @@ from framefeed.ceilings import limits
 _SMALLEST_POOLED = 1 << 17
 _MOST_IDLE_BYTES = 1 << 30
 _ALIGNMENT = 64
-_OBJECT_HEAD = object.__basicsize__
+_OBJECT_HEAD, _BYTES_HEAD = object.__basicsize__, bytes.__basicsize__ - 1
 
 _pointer_at = ctypes.c_size_t.from_address
 
@@ -24,6 +24,11 @@ _pointer_at = ctypes.c_size_t.from_address
 def address_of(array: np.ndarray) -> int:
     """`array.ctypes.data` in a tenth of the time, from where NumPy's C ABI keeps it."""
     return _pointer_at(id(array) + _OBJECT_HEAD).value
+
+
+def address_of_bytes(data: bytes) -> int:
+    """Where CPython keeps them: at the end of the object, before a closing zero."""
+    return id(data) + _BYTES_HEAD
 
 
 class _Block:

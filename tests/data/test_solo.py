@@ -2,11 +2,12 @@ import threading
 
 import numpy as np
 import pytest
-import simplejpeg
+from PIL import Image
 
 import framefeed as ff
 from framefeed.data.runs import Times
 from framefeed.data.solo import Solo
+from tests.images.pictures import encoded
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,7 @@ def test_only_tiny_images_that_come_quickly_load_on_one_thread(times, is_faster)
 
 
 def grey(side):
-    return simplejpeg.encode_jpeg(np.full((side, side, 3), 128, np.uint8))
+    return encoded(Image.new("RGB", (side, side), "grey"))
 
 
 @pytest.mark.parametrize("steps", [20, 100])

@@ -32,38 +32,72 @@ def jpegs(draw, smallest=1):
     return encoded(image, quality=90, subsampling=draw(st.integers(0, 2)), **structure)
 
 
-@settings(max_examples=300)
+def needed(picture, need):
+    """What a picture holds of a need, and the slices of the whole image that this stands for."""
+    top, left = need.top // picture.reduction, need.left // picture.reduction
+    bottom, right = -(-need.bottom // picture.reduction), -(-need.right // picture.reduction)
+    y, x = picture.origin
+    assert y <= top
+    assert x <= left
+    held = rgb_of(picture)[top - y : bottom - y, left - x : right - x]
+    return held, np.s_[top:bottom, left:right]
+
+
+def needs(height, width):
+    def span(size):
+        return st.lists(st.integers(0, size), min_size=2, max_size=2, unique=True).map(sorted)
+
+    return st.builds(lambda rows, columns: Need(*rows, *columns), span(height), span(width))
+
+
+@settings(max_examples=600)
 @given(jpegs(), st.data())
-def test_the_needed_rows_are_pillows(data, drawn):
+def test_the_needed_pixels_are_pillows(data, drawn):
     expected = pillow_rgb(data)
-    top = drawn.draw(st.integers(0, len(expected) - 1))
-    bottom = drawn.draw(st.integers(top + 1, len(expected)))
-    picture = picture_of(open_image(data), Need(top, bottom, 0, expected.shape[1]))
-    first = picture.origin[0]
-    assert first <= top
-    assert np.array_equal(rgb_of(picture)[top - first : bottom - first], expected[top:bottom])
+    need = drawn.draw(needs(*expected.shape[:2]))
+    held, place = needed(picture_of(open_image(data), need), need)
+    assert np.array_equal(held, expected[place])
+
+
+@pytest.mark.parametrize(("subsampling", "factors"), [(2, 0x41), (2, 0x14), (1, 0x12)], ids=str)
+@settings(max_examples=40)
+@given(need=needs(200, 264))
+def test_so_are_they_with_sampling_factors_that_pillow_does_not_write(subsampling, factors, need):
+    """Factors with the same product give a valid file of shuffled blocks."""
+    data = with_size(encoded(PHOTO.resize((320, 256)), subsampling=subsampling), 200, 264)
+    at = data.index(b"\xff\xc0") + 11
+    data = data[:at] + bytes([factors]) + data[at + 1 :]
+    held, place = needed(picture_of(open_image(data), need), need)
+    assert np.array_equal(held, pillow_rgb(data)[place])
 
 
 @pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("subsampling", [0, 1, 2])
 @pytest.mark.parametrize(("shrink", "reduction"), [(7, 1), (8, 2), (16, 4), (32, 8)])
-def test_reduced_rows_are_those_of_pillows_draft(structure, subsampling, shrink, reduction):
+def test_reduced_pixels_are_those_of_pillows_draft(structure, subsampling, shrink, reduction):
     data = encoded(PHOTO.resize((333, 501)), subsampling=subsampling, **STRUCTURES[structure])
     draft = Image.open(io.BytesIO(data))
     draft.draft("RGB", (333 // reduction, 501 // reduction))
-    picture = picture_of(open_image(data), Need(140, 401, 0, 333, shrink))
-    assert picture.reduction == reduction
-    first, top, bottom = picture.origin[0], 140 // reduction, -(-401 // reduction)
-    assert np.array_equal(
-        rgb_of(picture)[top - first : bottom - first], np.asarray(draft)[top:bottom]
-    )
+    for need in Need(140, 401, 0, 333, shrink), Need(3, 500, 67, 330, shrink):
+        picture = picture_of(open_image(data), need)
+        assert picture.reduction == reduction
+        held, place = needed(picture, need)
+        assert np.array_equal(held, np.asarray(draft)[place])
 
 
-def test_rows_outside_the_need_are_not_decoded():
-    need = Need(100, 120, 0, 264)
-    assert picture_of(open_image(encoded(PHOTO)), need).planes[0].height == 121
-    band = picture_of(open_image(encoded(PHOTO, restart_marker_rows=1)), need)
-    assert (band.origin, band.planes[0].height) == ((96, 0), 32)
+def test_what_lies_outside_the_need_is_not_decoded():
+    picture = picture_of(open_image(encoded(PHOTO)), Need(100, 120, 70, 90))
+    assert (picture.origin, picture.planes[0][1:3]) == ((100, 64), (20, 29))
+
+
+def test_rows_above_a_restart_marker_are_not_even_read():
+    data = encoded(PHOTO, restart_marker_rows=1)
+    first = data.index(b"\xff\xd0")
+    spoiled, need = data[: first - 200] + data[first:], Need(100, 120, 0, 264)
+    held, place = needed(picture_of(open_image(spoiled), need), need)
+    assert np.array_equal(held, pillow_rgb(data)[place])
+    with pytest.raises(MediaError, match="damaged"):
+        picture_of(open_image(spoiled))
 
 
 def test_grey_is_one_plane_of_a_colour_image():

@@ -16,7 +16,7 @@ from framefeed.decode.image.jpeg import Jpeg
 from framefeed.dtypes import Dtype
 from framefeed.execute.frames import frame_receiver, is_series
 from framefeed.execute.overlap import Overlaps
-from framefeed.execute.photos import Photo, draw_photos, is_one_job, photo_job
+from framefeed.execute.photos import Photo, draw_photos, is_one_job, joins_run, photo_job
 from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
 from framefeed.picture import Decoded, Need, Picture, Source
 from framefeed.plan.job import Backend, Job
@@ -63,7 +63,7 @@ class Graph:
             self._jobs += jobs
         elif type(node) is Step and _only_copies(stage, node) and _is_planar(backend, pixels):
             self._write_step(node, pixels)
-        elif type(node) is Jpeg and is_one_job(stage, pixels) and not self._is_read(node):
+        elif type(node) is Jpeg and joins_run(stage, node, pixels) and not self._is_read(node):
             self._photos[id(node)] = stage, pixels
         elif type(node) is Decoded and is_one_job(stage, pixels):
             self._jobs.append(photo_job(backend, stage, node.picture, pixels))

@@ -1,17 +1,18 @@
 """JPEGs that each go through one resize to their result: the bulk of what loaders do.
 
 A decoder drives the interpreter out of the processor's caches, after which Python runs at half its
-speed. So all the Python of a run of photos comes first, and then decoder and kernel take turns.
+speed. So all the Python of a run of photos comes first, and then one call, which holds no GIL,
+decodes and resamples each in turn.
 """
 
 from collections.abc import Collection
-from time import perf_counter
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from framefeed.decode.image.jpeg import Jpeg
+from framefeed.decode.image.jpeg import Jpeg, has_decoder
 from framefeed.execute.stages import job_of, target_of
+from framefeed.memory import address_of
 from framefeed.picture import Picture
 from framefeed.plan.job import Backend, Job
 from framefeed.plan.nodes import Stage
@@ -20,6 +21,13 @@ if TYPE_CHECKING:
     from framefeed.kernels.cpu.backend import CpuBackend
 
 Photo = tuple[Stage, np.ndarray]  # with the (T, C, H, W) array that it is to fill
+
+_MOST_PIXELS = 1 << 21  # A larger photo is worth the threads that a job by itself may get.
+
+
+def joins_run(stage: Stage, jpeg: Jpeg, pixels: object) -> bool:
+    header = jpeg.header
+    return header.height * header.width <= _MOST_PIXELS and is_one_job(stage, pixels)
 
 
 def is_one_job(stage: Stage, pixels: object) -> bool:
@@ -36,18 +44,22 @@ def photo_job(backend: Backend, stage: Stage, picture: Picture, pixels: np.ndarr
 
 def draw_photos(backend: "CpuBackend", photos: Collection[Photo]) -> list[Photo]:
     """Fill each array. Returns the photos that libjpeg-turbo refuses, for another decoder."""
-    bands = [cast(Jpeg, stage.input).band(stage.need()) for stage, _ in photos]
-    scratch = np.empty(max([band.size for band in bands]), np.uint8)
-    kernels = [
-        backend.prepare(photo_job(backend, stage, band.picture(scratch), pixels))
-        for (stage, pixels), band in zip(photos, bands, strict=True)
-    ]
+    from framefeed.decode.image.libjpeg import OUTCOME
+
+    if not has_decoder():
+        return list(photos)
+    parts = [cast(Jpeg, stage.input).part(stage.need()) for stage, _ in photos]
+    scratch = np.empty(max([part.height * part.width * part.channels for part in parts]), np.uint8)
+    outcomes = np.zeros(len(parts), OUTCOME)
+    address, outcome, requests, jobs = address_of(scratch), address_of(outcomes), [], []
+    for (stage, pixels), part in zip(photos, parts, strict=True):
+        requests.append(part.request(address, outcome))
+        jobs.append(photo_job(backend, stage, part.picture(address, scratch), pixels))
+        outcome += OUTCOME.itemsize
+    backend.run_after(requests, jobs)
     refused = []
-    for photo, band, kernel in zip(photos, bands, kernels, strict=True):
-        if band.decode_into(scratch):
-            started = perf_counter()
-            kernel()
-            backend.seconds += perf_counter() - started
-        else:
+    for photo, (seconds, complaint) in zip(photos, outcomes.tolist(), strict=True):
+        backend.seconds -= seconds
+        if complaint:
             refused.append(photo)
     return refused

@@ -118,7 +118,14 @@ def kernel(*argument_types: Any) -> Callable[[Function], Function]:
     return decorate
 
 
+def callback(*argument_types: Any) -> Callable[[Callable[..., None]], "Callback"]:
+    """A `kernel` that C and other kernels can also call, by its address."""
+    return lambda function: Callback(function, argument_types)
+
+
 class Kernel:
+    _options = _OPTIONS
+
     def __init__(self, function: Callable[..., Any], argument_types: tuple[Any, ...]) -> None:
         self.function = function
         self.argument_types = argument_types
@@ -136,10 +143,20 @@ class Kernel:
 
     @cached_property
     def _dispatcher(self) -> Any:
-        dispatcher = numba.njit(self.function, **_OPTIONS)
+        dispatcher = numba.njit(self.function, **self._options)
         with suppress(RuntimeError):  # No folder is writable: compile in each process.
             dispatcher._cache = _ImportAwareCache(self.function, self._digest)
         return dispatcher
+
+
+class Callback(Kernel):
+    _options = _OPTIONS | {"no_cfunc_wrapper": False}
+
+    @cached_property
+    def address(self) -> int:
+        _ = self.compiled
+        result = self._dispatcher.overloads[self.argument_types]
+        return result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name)
 
 
 class _ImportAwareCache(FunctionCache):

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from framefeed.decode.hardware.refusal import Refusal
+from framefeed.decode.image import markers
 from framefeed.decode.image.jpeg import Jpeg
 from framefeed.picture import Encoding, Need, Picture, Plane
 from framefeed.plan.gpu import OnCard
@@ -15,7 +16,6 @@ from framefeed.plan.gpu import OnCard
 if TYPE_CHECKING:
     import torch
 
-_END_OF_IMAGE = b"\xff\xd9"
 # Chroma is interpolated, as by libjpeg. Before 13.2, nvJPEG gets that wrong in a region's outermost
 # pixels, and so declines regions unless told otherwise. The margin keeps those pixels out of use.
 _OPTIONS = ":fancy_upsampling=1 :enable_roi_fancy_upsampling=1"
@@ -41,7 +41,7 @@ def what_is_missing() -> str | None:
 def decode(jpeg: Jpeg, need: Need, stream: "torch.cuda.Stream") -> Picture:
     """RGB on the card, for work on `stream`."""
     layout, library = jpeg.layout, _library()
-    if jpeg.data.rfind(_END_OF_IMAGE, layout.scan) < 0:  # nvJPEG might make up the missing rows.
+    if not markers.has_end(jpeg.data, layout):  # nvJPEG might make up the missing rows.
         raise Refusal("the JPEG has no end marker")
     top, left = (max(start - _MARGIN, 0) // 2 * 2 for start in (need.top, need.left))
     bottom = min(need.bottom + _MARGIN, layout.height)

@@ -1,37 +1,42 @@
-"""Plain JPEGs through libjpeg-turbo: only the rows that are needed, at only the size needed."""
+"""Plain JPEGs through libjpeg-turbo: only the part that is needed, at only the size needed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple, cast
 
 import numpy as np
-import simplejpeg
 
 from framefeed.ceilings import limits
 from framefeed.decode.image import exif, markers
+from framefeed.dtypes import Dtype
 from framefeed.errors import MediaError
-from framefeed.memory import address_of
+from framefeed.memory import address_of, address_of_bytes
 from framefeed.picture import Encoding, Header, Need, Picture, Plane, Sink
+from framefeed.records import maker
 
-_FORMS = {1: ("GRAY", Encoding("y")), 3: ("RGB", Encoding("rgb"))}
+_ENCODINGS = {1: Encoding("y"), 3: Encoding("rgb")}
+_BYTES = Dtype.UINT8
 
-# libjpeg's warnings, after which it makes up the pixels that it lacks.
+# libjpeg's warnings, after which it would make up the pixels that it lacks.
 _CUT = "Premature end of JPEG file"
 _DAMAGED = ("premature end of data segment", "bad Huffman code", "instead of RST")
-_ROWS_LEFT_OVER = "extraneous bytes before marker 0xd9"
 
 # Each 8x8 block takes a bit at the very least; the rest allows for odd subsampling.
 _MOST_PIXELS_PER_BYTE = 2048
+# Chroma is interpolated from its neighbours, which the outermost columns of a part lack.
+_SPARE_COLUMNS = 3
 
 
 class Jpeg:
     __slots__ = ("data", "header", "layout", "name")
 
     def __init__(self, name: str, data: bytes, layout: markers.Layout, orient: bool) -> None:
-        limits.check_frame(name, layout.height, layout.width)
-        if layout.height * layout.width > _MOST_PIXELS_PER_BYTE * len(data):
+        height, width = layout[:2]
+        limits.check_frame(name, height, width)
+        if height * width > _MOST_PIXELS_PER_BYTE * len(data):
             raise MediaError(name, "the JPEG is cut short")
         orientation = exif.orientation(layout.exif) if orient and layout.exif else exif.UPRIGHT
-        self.header = Header(None, layout.height, layout.width, orientation=orientation)
+        self.header = _header((None, height, width, 3, _BYTES, orientation, 1.0))
         self.name = name
         self.data = data
         self.layout = layout
@@ -58,73 +63,93 @@ class Jpeg:
         picture = self._decode(Need(0, height, 0, width))
         return cast(np.ndarray, picture.owner) if picture else None
 
-    def band(self, need: Need) -> "Band":
+    def part(self, need: Need) -> "Part":
         """What to decode for a need."""
-        layout = self.layout
-        reduction = reduction_for(need)
-        # Chroma is interpolated from the next row, and reduced rows lie across the need's edges.
-        margin = 2 * reduction - 1
-        data, top, bottom = markers.keep_rows(
-            self.data, layout, max(need.top - margin, 0), need.bottom + margin
+        data, layout = self.data, self.layout
+        if not markers.has_end(data, layout):  # Stopping above the cut, libjpeg would not notice.
+            raise MediaError(self.name, "the JPEG is cut short")
+        top, bottom, left, right, shrink = need
+        reduction, skipped = 1 if shrink < 4 else reduction_for(need), 0
+        if layout.restart_interval:
+            margin = 2 * reduction - 1  # for chroma, and for reduced rows that lie across the edge
+            data, skipped = markers.between_restarts(
+                data, layout, max(top - margin, 0), bottom + margin
+            )
+        margin = _SPARE_COLUMNS * reduction
+        left, right = max(left - margin, 0), min(right + margin, layout.width)
+        top, left = top // reduction, (left - left % layout.unit[1]) // reduction
+        height, width = -(-bottom // reduction) - top, -(-right // reduction) - left
+        return _part(
+            (data, skipped // reduction, top, left, height, width, layout.components, reduction)
         )
-        height, width = -((top - bottom) // reduction), -(-layout.width // reduction)
-        return Band(self, data, top // reduction, height, width, reduction)
 
     def _decode(self, need: Need) -> Picture | None:
-        band = self.band(need)
-        pixels = np.empty((band.height, band.width, self.layout.components), np.uint8)
-        return band.picture(pixels) if band.decode_into(pixels) else None
+        """None if libjpeg-turbo is missing, or stops at an oddity that may be harmless."""
+        from framefeed.decode.image import libjpeg
+
+        part = self.part(need)
+        if not has_decoder():
+            return None
+        pixels = np.empty((part.height, part.width, part.channels), np.uint8)
+        address, outcome = address_of(pixels), np.zeros((), libjpeg.OUTCOME)
+        libjpeg.serve(part.request(address, address_of(outcome)))
+        if complaint := outcome["complaint"].item():
+            _raise_if_damaged(self.name, complaint.decode())
+            return None
+        return part.picture(address, pixels)
 
 
-class Band(NamedTuple):
-    """Some rows of a JPEG, as a JPEG of their own. Sizes are those after the reduction."""
+class Part(NamedTuple):
+    """A rectangle of a JPEG, in the pixels that are left after the reduction."""
 
-    jpeg: Jpeg
-    data: bytes | bytearray
+    data: bytes
+    rows_cut: int  # from the top of the file, to give `data`
     top: int
+    left: int
     height: int
     width: int
+    channels: int
     reduction: int
 
-    @property
-    def size(self) -> int:
-        """In bytes, once decoded."""
-        return self.height * self.width * self.jpeg.layout.components
+    def request(self, pixels: int, outcome: int) -> bytes:
+        """The native call that decodes this to an address. The part must outlive it."""
+        data, rows_cut, top, left, height, width, channels, reduction = self
+        coded = address_of_bytes(data), len(data)
+        write = cast(Callable[..., bytes], _request_writer())
+        return write(
+            *coded, top - rows_cut, left, height, width, channels, reduction, pixels, outcome
+        )
 
-    def picture(self, pixels: np.ndarray) -> Picture:
-        """What a contiguous array holds after `decode_into`."""
-        jpeg, _, top, height, width, reduction = self
-        channels = jpeg.layout.components
-        plane = Plane(address_of(pixels), height, width, channels, width * channels)
-        return Picture((plane,), pixels, _FORMS[channels][1], None, reduction, (top, 0))
+    def picture(self, pixels: int, owner: object) -> Picture:
+        """What lies at that address afterwards."""
+        _, _, top, left, height, width, channels, reduction = self
+        plane = _plane((pixels, height, width, channels, width * channels, _BYTES, 0))
+        return _picture(((plane,), owner, _ENCODINGS[channels], None, reduction, (top, left)))
 
-    def decode_into(self, pixels: np.ndarray) -> bool:
-        """False if simplejpeg refuses the file for an oddity that may be harmless."""
-        jpeg, data, _, height, width, _ = self
-        colorspace = _FORMS[jpeg.layout.components][0]
-        try:
-            simplejpeg.decode_jpeg(
-                data, colorspace, min_height=height, min_width=width, buffer=pixels
-            )
-        except ValueError as error:
-            complaint = str(error)
-            if not (jpeg.layout.top_down and complaint.endswith(_ROWS_LEFT_OVER)):
-                _raise_if_damaged(jpeg.name, complaint)
-                return False
-        return True
+
+_header, _part, _picture, _plane = maker(Header), maker(Part), maker(Picture), maker(Plane)
+
+
+def has_decoder() -> bool:
+    return _request_writer() is not None
+
+
+@cache  # Numba is not imported until there are pixels to decode.
+def _request_writer() -> Callable[..., bytes] | None:
+    from framefeed.decode.image import libjpeg
+
+    return libjpeg.request_writer()
 
 
 def _raise_if_damaged(name: str, complaint: str) -> None:
     if _CUT in complaint:
-        raise MediaError(name, "the JPEG is cut short") from None
+        raise MediaError(name, "the JPEG is cut short")
     if any(sign in complaint for sign in _DAMAGED):
-        raise MediaError(name, f"the JPEG is damaged ({complaint})") from None
+        raise MediaError(name, f"the JPEG is damaged ({complaint})")
 
 
 def reduction_for(need: Need) -> int:
     """The most that the decoder may shrink by, for a mean error under one level after resizing."""
-    if need.shrink < 4:
-        return 1
     output_side = min(need.bottom - need.top, need.right - need.left) / need.shrink
     if output_side < 8:
         return 1

@@ -1,12 +1,14 @@
-"""Reading a JPEG's markers, and editing them so that a decoder does fewer rows."""
+"""Reading a JPEG's markers, and cutting it at them so that a decoder does fewer rows."""
 
 import math
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from framefeed.decode.image import exif
+from framefeed.records import maker
 
 _BASELINE, _PROGRESSIVE = 0xC0, 0xC2  # and between them, baseline with more tables
 _FIRST_RESTART = 0xD0
@@ -29,9 +31,12 @@ class Layout(NamedTuple):
     components: int
     frame: int  # where the frame header's fields start
     scan: int  # where the entropy-coded data starts
-    top_down: bool  # whether that one scan holds all of each row
-    restart_interval: int  # in coded units; 0 if there are no restart markers
+    unit: tuple[int, int]  # the height and width of the blocks that are coded together
+    restart_interval: int  # in those units; 0 unless one scan holds all and has restart markers
     exif: bytes
+
+
+_layout = maker(Layout)
 
 
 def parse(data: bytes) -> Layout | None:
@@ -56,48 +61,44 @@ def parse(data: bytes) -> Layout | None:
         depth, height, width, components = _FRAME(data, frame)
         if not (frame and depth == 8 and height and width and components in (1, 3)):
             return None
-        top_down = data[frame - 3] != _PROGRESSIVE and data[fields] == components
+        if interval and (data[frame - 3] == _PROGRESSIVE or data[fields] != components):
+            interval = 0
     except (struct.error, IndexError):
         return None
-    return Layout(height, width, components, frame, position, top_down, interval, tags)
+    unit = _coded_unit(data[frame + 7 : frame + 14 : 3]) if components == 3 else (8, 8)
+    return _layout((height, width, components, frame, position, unit, interval, tags))
 
 
-def keep_rows(
-    data: bytes, layout: Layout, top: int, bottom: int
-) -> tuple[bytes | bytearray, int, int]:
-    """A JPEG that holds at least rows `top` to `bottom`, and the range that it does hold.
+@lru_cache(64)
+def _coded_unit(factors: bytes) -> tuple[int, int]:
+    """From each component's horizontal and vertical sampling factors, which share a byte."""
+    return 8 * max([1, *(f & 15 for f in factors)]), 8 * max([1, *(f >> 4 for f in factors)])
 
-    Coded rows may be left over before its end marker, which a decoder warns of.
+
+def has_end(data: bytes, layout: Layout) -> bool:
+    return data.rfind(b"\xff\xd9", layout.scan) >= 0
+
+
+def between_restarts(data: bytes, layout: Layout, top: int, bottom: int) -> tuple[bytes, int]:
+    """A JPEG that holds at least rows `top` to `bottom`, and the row that it starts with.
+
+    It is cut at restart markers that begin a row, unless that saves nothing or any is amiss.
     """
-    if layout.top_down and layout.restart_interval:
-        if band := _between_restarts(data, layout, top, bottom):
-            return band
-    elif layout.top_down and bottom < layout.height:
-        shorter = bytearray(data)
-        _NUMBER.pack_into(shorter, layout.frame + 1, bottom)
-        return shorter, 0, bottom
-    return data, 0, layout.height
-
-
-def _between_restarts(
-    data: bytes, layout: Layout, top: int, bottom: int
-) -> tuple[bytearray, int, int] | None:
-    """Cut at the restart markers that begin a row. None if that saves nothing, or any is amiss."""
-    unit_height, unit_width = _coded_unit(data, layout)
+    unit_height, unit_width = layout.unit
     units_in_row = math.ceil(layout.width / unit_width)
     units_in_band = math.lcm(units_in_row, layout.restart_interval)
     band_height = units_in_band // units_in_row * unit_height
     top -= top % band_height
     bottom = min(bottom + -bottom % unit_height, layout.height)
-    if bottom - top == layout.height:
-        return None
+    if not top:
+        return data, 0
 
     def intervals_above(row: int) -> int:
         return math.ceil(math.ceil(row / unit_height) * units_in_row / layout.restart_interval)
 
     ends = _interval_ends(data, layout.scan, intervals_above(layout.height))
     if ends is None:
-        return None
+        return data, 0
     first, last = intervals_above(top), intervals_above(bottom) - 1
     start = int(ends[first - 1]) + 2 if first else layout.scan
     band = bytearray(memoryview(data)[: layout.scan])
@@ -105,15 +106,7 @@ def _between_restarts(
     _NUMBER.pack_into(band, layout.frame + 1, bottom - top)
     codes = ends[first : last + 1] + (layout.scan - start + 1)
     np.frombuffer(band, np.uint8)[codes] = _marker_codes(len(codes))
-    return band, top, bottom
-
-
-def _coded_unit(data: bytes, layout: Layout) -> tuple[int, int]:
-    """The height and width of the blocks that are coded together."""
-    if layout.components == 1:
-        return 8, 8
-    factors = data[layout.frame + 7 : layout.frame + 14 : 3]
-    return 8 * max(1, *(f & 15 for f in factors)), 8 * max(1, *(f >> 4 for f in factors))
+    return bytes(band), top
 
 
 def _interval_ends(data: bytes, scan: int, count: int) -> np.ndarray | None:

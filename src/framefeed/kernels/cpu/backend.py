@@ -85,6 +85,13 @@ class CpuBackend:
                 run_orders(b"".join(map(_order, neighbours)))
         self._count_time(started)
 
+    def run_after(self, calls: Sequence[bytes], jobs: Sequence[Job]) -> None:
+        """Run each job after the native call that fills its picture, with no GIL in between."""
+        orders = [call + _order(job) for call, job in zip(calls, jobs, strict=True)]
+        started = perf_counter()
+        run_orders(b"".join(orders))
+        self._count_time(started)
+
     def apply(self, operation: Operation, source: np.ndarray, target: np.ndarray) -> None:
         started = perf_counter()
         run_operation(operation, source, target)

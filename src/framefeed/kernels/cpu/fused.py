@@ -3,7 +3,7 @@
 import numpy as np
 from numba import types
 
-from framefeed.kernels.cpu import bands, simd, strips
+from framefeed.kernels.cpu import bands, native, simd, strips
 from framefeed.kernels.cpu.blocks import writer_for
 from framefeed.kernels.cpu.groups import group_of
 from framefeed.kernels.cpu.orders import Order, plane_at, read_order
@@ -15,13 +15,18 @@ from framefeed.plan.job import Target
 
 @kernel(types.Bytes(types.uint8, 1, "C"))
 def run_orders(orders: bytes) -> None:
-    """Execute each of these results of `write_order`, laid end to end."""
+    """Execute each of these orders and native calls, laid end to end."""
     octets = np.frombuffer(orders, np.uint8)
     at = 0
     while at < len(octets):
-        order, words = read_order(simd.recast(simd.advance(octets, at), np.int64))
-        _run(order)
-        at += 8 * words
+        words = simd.recast(simd.advance(octets, at), np.int64)
+        if words[0]:
+            native.call(words[0], (simd.address(words),))
+            at += words[1]
+        else:
+            order, count = read_order(words)
+            _run(order)
+            at += 8 * count
 
 
 @inline

@@ -1,6 +1,8 @@
 """Jobs as bytes, which can be joined, and which Numba takes faster than tuples and arrays.
 
 An order is a head, a row for each plane, a pair of numbers for each frame and a colour program.
+Among orders may stand native calls, such as a decoder's: the address of a C function, the call's
+own length in bytes and any more words. The function is given the address of all that.
 """
 
 from collections.abc import Callable
@@ -18,7 +20,8 @@ from framefeed.plan.axis import Axis
 from framefeed.plan.job import Job, Target
 
 _PLANE_FIELDS = len(Plane._fields)
-_HEAD = Struct("3q2d6q 3q2d6q 2q q 2q 2d 7q q 3q")  # the fields of `Order`, and three lengths
+# A word of zeros in place of a function, the fields of `Order`, and three lengths.
+_HEAD = Struct("8x 3q2d6q 3q2d6q 2q q 2q 2d 7q q 3q")
 _HEAD_WORDS = _HEAD.size // 8
 _PLANE, _PAIR = Struct(f"{_PLANE_FIELDS}q"), Struct("2q")
 
@@ -67,18 +70,18 @@ def order_rewriter(order: bytes, plane_count: int) -> Callable[[tuple[Plane, ...
 @inline
 def read_order(words: Memory) -> tuple[Order, int]:
     """The order at a pointer to int64, and the count of its words."""
-    floats, at = simd.recast(words, np.float64), simd.advance(words, 29)
+    floats, at = simd.recast(words, np.float64), simd.advance(words, 30)
     target = Target(at[0], at[1], at[2], at[3], at[4], at[5], at[6])
     plane_count, frame_count, program_size = at[8], at[9], at[10]
     frames_at = _HEAD_WORDS + plane_count * _PLANE_FIELDS
     program_at = frames_at + 2 * frame_count
     order = Order(
-        _axis_at(words),
-        _axis_at(simd.advance(words, 11)),
-        (words[22], words[23]),
-        words[24],
-        (words[25], words[26]),
-        (floats[27], floats[28]),
+        _axis_at(simd.advance(words, 1)),
+        _axis_at(simd.advance(words, 12)),
+        (words[23], words[24]),
+        words[25],
+        (words[26], words[27]),
+        (floats[28], floats[29]),
         target,
         at[7] != 0,
         simd.advance(words, _HEAD_WORDS),
