@@ -123,13 +123,13 @@ def export(storage: Array, dtype: Dtype, output: Output) -> Array:
 
 
 def as_tchw(array: Array, layout: str) -> Array:
-    """A view with the four axes in framefeed's order."""
+    """A view with the four axes in framefeed's order, after an axis "n" if the layout has one."""
     new_axes, order = _way_to_tchw(layout)
     if isinstance(array, np.ndarray):
         return array[new_axes].transpose(order)
     for _ in new_axes:
         array = array.unsqueeze(0)
-    return array if order == (0, 1, 2, 3) else array.permute(order)
+    return array if order == (0, 1, 2, 3, 4)[: len(order)] else array.permute(order)
 
 
 @cache
@@ -141,4 +141,5 @@ def from_tchw(layout: str) -> Callable[[tuple[int, ...]], tuple[int, ...]]:
 @cache
 def _way_to_tchw(layout: str) -> tuple[tuple[None, ...], tuple[int, ...]]:
     missing = "".join(axis for axis in AXES if axis not in layout)
-    return (None,) * len(missing), tuple((missing + layout).index(axis) for axis in AXES)
+    axes = "n" * ("n" in layout) + AXES
+    return (None,) * len(missing), tuple(map((missing + layout).index, axes))

@@ -11,6 +11,7 @@ import numpy as np
 
 _MASK = (1 << 64) - 1
 _GOLDEN_STEP = 0x9E3779B97F4A7C15
+_SPREAD = 0xD1342543DE82EF95
 
 
 def _mix(bits: int) -> int:
@@ -29,19 +30,23 @@ class Draws:
     __slots__ = ("_key", "_state")
 
     def __init__(self, seed: int) -> None:
-        self._key = self._state = operator.index(seed) & _MASK
+        self._key: int | None = operator.index(seed) & _MASK
+        self._state: int | None = None
 
     def child(self, *path: int) -> "Draws":
         """An independent stream, the same however much has been drawn from this one."""
-        key = self._key
-        for number in path:
-            key = _mix((~key * 0xD1342543DE82EF95 + (int(number) + 1) * _GOLDEN_STEP) & _MASK)
-        return Draws(key)
+        return _Child(self, path)
 
     def bits(self) -> int:
         """64 random bits."""
-        self._state = state = (self._state + _GOLDEN_STEP) & _MASK
+        state = self._state
+        self._state = state = ((self.key() if state is None else state) + _GOLDEN_STEP) & _MASK
         return _mix(state)
+
+    def key(self) -> int:
+        """What names the stream. Many steps draw nothing, so a subclass may find it only now."""
+        assert self._key is not None
+        return self._key
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
         return low + (high - low) * (self.bits() >> 11) * 2.0**-53
@@ -60,6 +65,24 @@ class Draws:
     def generator(self) -> "np.random.Generator":
         """A NumPy generator seeded from this stream, for arrays and rarer distributions."""
         return np.random.default_rng(self.bits())
+
+
+class _Child(Draws):
+    __slots__ = ("_parent", "_path")
+
+    def __init__(self, parent: Draws, path: tuple[int, ...]) -> None:
+        self._parent = parent
+        self._path = path
+        self._key = self._state = None
+
+    def key(self) -> int:
+        key = self._key
+        if key is None:
+            key = self._parent.key()
+            for number in self._path:
+                key = _mix((~key * _SPREAD + (int(number) + 1) * _GOLDEN_STEP) & _MASK)
+            self._key = key
+        return key
 
 
 _seed_source: ContextVar[Draws | None] = ContextVar("framefeed_seeds", default=None)

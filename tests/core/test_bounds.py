@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from framefeed.arrays import as_tchw
 from framefeed.dtypes import Dtype
 from framefeed.execute import evaluate
 from framefeed.picture import Encoding
@@ -18,6 +19,10 @@ from framefeed.plan.plan import Plan
 from tests.core.sources import FakeVideo, picture
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+
+
+def evaluate_into(result, plan):
+    evaluate(plan, lambda path, plan: (as_tchw(result, plan.layout), None))
 
 
 def guarded(shape, dtype, at_end):
@@ -74,5 +79,5 @@ def test_no_access_passes_either_end(
     plan = plan.resize(*resized, filter, antialias) if resized else plan
     plan = plan if dtype is Dtype.UINT8 else plan.as_float(dtype)
     result = guarded(plan.shape, dtype.storage, at_end)
-    evaluate(plan, lambda path, plan: (result, None))
+    evaluate_into(result, plan)
     np.testing.assert_allclose(result, 128, atol=1e-3)

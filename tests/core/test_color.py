@@ -14,6 +14,7 @@ from framefeed.plan.color import Affine, Hue
 from framefeed.plan.plan import Plan
 from tests import reference
 from tests.core.sources import FakeVideo, picture, rgb_video, yuv_video
+from tests.core.test_bounds import evaluate_into
 from tests.reference import assert_close, natural_picture
 
 
@@ -89,7 +90,7 @@ def test_a_crop_of_yuv_is_right_as_bytes_and_as_floats_written_past_the_cache(
     result = np.asarray(torch.zeros(plan.shape, dtype=getattr(torch, str(plan.dtype))))  # aligned
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(backend, "_MOST_CACHED_BYTES", -1)
-        evaluate(plan, lambda path, plan: (result, None))
+        evaluate_into(result, plan)
     limit = 4e-3 if normalised else 0.6
     assert_close(np.einsum(f"{layout}->hwc", result), expected, mean=limit, largest=limit)
 

@@ -98,8 +98,8 @@ def test_a_second_try_at_a_slot_follows_the_first():
     broken.pictures = {1: broken.pictures[1]}  # One frame arrives, and the other raises.
     batch, whole = Batch(1, shared), np.stack([photo(4, 4)] * 2)
     with pytest.raises(KeyError):
-        evaluate(Plan.of(broken).resize(5, 5).resize(4, 4), batch.slot(0), shared)
-    sample = evaluate(Plan.of(rgb_video(whole)), batch.slot(0), shared)
+        evaluate([Plan.of(broken).resize(5, 5).resize(4, 4)], batch.slot([0]), shared)
+    (sample,) = evaluate([Plan.of(rgb_video(whole))], batch.slot([0]), shared)
     shared.flush()
     assert_same(batch.stack([sample]), whole[None])
 

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 import framefeed.transforms as T
 from framefeed.dialects import matx
 from framefeed.draws import Draws
-from framefeed.execute import evaluate
 from framefeed.plan.plan import Plan
-from tests.core.test_bounds import guarded
+from tests.core.test_bounds import evaluate_into, guarded
 from tests.reference import assert_close, natural_picture, resize
 
 
@@ -73,7 +72,7 @@ def test_resizing_bytes_stays_between_forbidden_pages(height, width, rows, colum
     image[:] = 200
     steps = [matx.RandomResizedCrop([rows, columns], (0.01, 1.5), interpolation=name)]
     plan = T.Compose([*steps, T.RandomHorizontalFlip()]).plan(Plan.of_array(image), Draws(width))
-    evaluate(plan, lambda path, plan: (result, None))
+    evaluate_into(result, plan)
     assert (result == 200).all()
 
 

@@ -12,7 +12,7 @@ from framefeed.draws import Draws
 from framefeed.execute import evaluate
 from framefeed.plan.plan import Plan
 from framefeed.threads import allow_threads
-from tests.core.test_bounds import guarded
+from tests.core.test_bounds import evaluate_into, guarded
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 
@@ -65,7 +65,7 @@ def run_guarded(transform, clip, layout, result_layout):
         pixels /= 255
     plan = transform.plan(Plan.of_array(pixels, layout), Draws(clip["seed"])).arrange(result_layout)
     result = guarded(plan.shape, plan.dtype.storage, clip["at_end"])
-    evaluate(plan, lambda path, plan: (result, None))
+    evaluate_into(result, plan)
     return plan, result
 
 

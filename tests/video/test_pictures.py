@@ -10,13 +10,12 @@ from av.stream import Disposition
 import framefeed as ff
 import framefeed.transforms as T
 from framefeed.dtypes import Dtype
-from framefeed.execute import evaluate
 from framefeed.kernels.cpu.shortcuts import plain_video
 from framefeed.picture import Encoding
 from framefeed.plan.plan import Plan
 from tests import reference
 from tests.core.sources import FakeVideo, picture
-from tests.core.test_bounds import guarded
+from tests.core.test_bounds import evaluate_into, guarded
 from tests.video.kinds import write_streams
 from tests.videos import numbered_frame, numbers_of, write_video
 
@@ -107,7 +106,7 @@ def test_the_short_cut_stays_within_its_memory(dtype, size, layout, at_end):
     plan = Plan.of(FakeVideo([picture(planes, encoding=encoding)], *size), 0, layout=layout)
     plan = plan if dtype is Dtype.UINT8 else plan.as_float(dtype)
     result = guarded(plan.shape, dtype.storage, at_end)
-    evaluate(plan, lambda path, plan: (result, None))
+    evaluate_into(result, plan)
     assert (result == 128).all()
 
 

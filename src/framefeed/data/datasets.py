@@ -24,7 +24,7 @@ from framefeed.readers.clips import choose_clips, plan_clips
 from framefeed.readers.samplers import Sampler, clip_count
 from framefeed.readers.samples import Sample, Samples
 from framefeed.threads import parallel_map
-from framefeed.transforms.base import AnyTransform, Transform, as_transform, plan_sample
+from framefeed.transforms.base import AnyTransform, Transform, as_transform, sample_planner
 
 _REMOTE_THREADS = 32
 _MOST_BYTES_FETCHED_WHOLE = 1 << 22  # Sending so much takes about as long as one more request.
@@ -102,11 +102,12 @@ class ImageDataset(Dataset, Separate):
         listing, cache = self.listing, self._cache
         files = [listing.files[index] for index in indices]
         sources = [*map(cache.open, indices, files)] if cache else [*map(open_image, files)]
+        plan = sample_planner(self.transform, "image")
         for index, file, source in zip(indices, files, sources, strict=True):
             sample = listing.values(index)
             sample["image"] = Plan.of(source, None, self.output, self.layout)
             sample["index"], sample["path"] = index, file.name
-            yield plan_sample(self.transform, sample, "image", draws.child(index))
+            yield plan(sample, draws.child(index))
 
 
 class VideoDataset(Dataset):

@@ -8,7 +8,7 @@ from framefeed.arrays import Output
 from framefeed.data.failures import Failure, FailureRate
 from framefeed.data.separate import Plain, Separate
 from framefeed.draws import Draws
-from framefeed.execute import Slot, evaluate_each
+from framefeed.execute import evaluate
 from framefeed.execute.batch import Batch
 from framefeed.plan.job import Backend
 from framefeed.readers.samples import Sample, Samples
@@ -71,7 +71,8 @@ class Filling:
     def evaluate(self, planned: list[Sample], part: range, backend: Backend) -> None:
         """Decode these samples, in one read of each file."""
         if not isinstance(self._job.samples, Plain):
-            planned = evaluate_each(planned, [self._slot(position) for position in part], backend)
+            places = range(part.start - self._start, part.stop - self._start)
+            planned = evaluate(planned, self._batch.slot(places) if self._batch else None, backend)
         self._samples.update(zip(part, planned, strict=True))
 
     def fail(self, position: int, error: Exception) -> None:
@@ -111,6 +112,3 @@ class Filling:
             failures[index] = Failure.of(index, error)
             failures[index].log()
             rate.failed(self._job.samples.file_of(index), error)
-
-    def _slot(self, position: int) -> Slot | None:
-        return self._batch.slot(position - self._start) if self._batch else None

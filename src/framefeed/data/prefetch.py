@@ -26,9 +26,9 @@ _RUN_AHEAD_BYTES = 1 << 30
 # Opening a file that stalls for longer than this, on average, means a slow store.
 _SLOW_OPEN_SECONDS = 1e-3
 _MOST_EXTRA_THREADS = 64
-# How long a run of separate samples should take. Planning a longer one would hold the GIL until
-# other threads wait for it. Samples of a slow store come one at a time.
-_RUN_SECONDS = 0.02
+# How long a run of separate samples should take. Leaving a loop early waits for as long. Samples
+# of a slow store come one or two at a time.
+_RUN_SECONDS = 0.05
 _LONGEST_SEPARATE_RUN = 64
 
 

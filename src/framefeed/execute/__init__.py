@@ -1,15 +1,13 @@
 """Running plans: from the planes that decoders give to the arrays that callers get."""
 
 from framefeed.execute.devices import Decoder, Device, Gpu, new_backend, output_on, resolve_device
-from framefeed.execute.values import Slot, evaluate, evaluate_each, evaluate_on
+from framefeed.execute.values import evaluate, evaluate_on
 
 __all__ = [
     "Decoder",
     "Device",
     "Gpu",
-    "Slot",
     "evaluate",
-    "evaluate_each",
     "evaluate_on",
     "new_backend",
     "output_on",

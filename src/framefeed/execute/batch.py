@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,15 @@ from framefeed.execute.values import Path, Slot
 from framefeed.plan.job import Backend
 from framefeed.plan.plan import Plan
 
+_NUMBERS = int, float, np.number, np.bool
+
 
 class _Buffer(NamedTuple):
     storage: Array
-    shape: tuple[int, ...]  # of one sample
+    frames: Array  # the same as (N, T, C, H, W)
     dtype: Dtype
     output: Output
+    form: tuple[Any, ...]  # of the plans that fit
 
     def export(self, part: int | slice) -> Array:
         return arrays.export(self.storage[part], self.dtype, self.output)
@@ -48,9 +52,9 @@ class Batch:
         self._buffers: dict[Path, _Buffer] = {}
         self._lock = threading.Lock()
 
-    def slot(self, position: int) -> Slot:
-        """What `evaluate` takes to write a sample here. Its result is only good for `stack`."""
-        return partial(self._offer, position)
+    def slot(self, positions: Sequence[int]) -> Slot:
+        """What `evaluate` takes to write a list of samples here. Its result is only for `stack`."""
+        return partial(self._offer, positions)
 
     def stack(self, samples: Sequence[Any], output: Output | None = None) -> Any:
         """One value in the samples' own structure, with a first axis for the samples.
@@ -63,51 +67,55 @@ class Batch:
             output = "torch" if "torch" in _libraries_in(samples[0]) else "numpy"
         return _stack(samples, output, ())
 
-    def _offer(self, position: int, path: Path, plan: Plan) -> tuple[Array, _InBatch] | None:
-        kind = plan.shape, plan.stage.dtype, plan.output
-        buffer = self._buffers.get(path) or self._add_buffer(path, *kind)
-        return (
-            (buffer.storage[position], _InBatch(buffer, position)) if buffer[1:] == kind else None
-        )
+    def _offer(
+        self, positions: Sequence[int], path: Path, plan: Plan
+    ) -> tuple[Array, _InBatch] | None:
+        stage, position, within = plan.stage, positions[path[0]], path[1:]
+        form = stage.size, len(stage.frames), stage.channels, stage.dtype, plan.layout, plan.output
+        buffer = self._buffers.get(within) or self._add_buffer(within, plan, form)
+        if buffer.form != form:
+            return None
+        return buffer.frames[position], _InBatch(buffer, position)
 
-    def _add_buffer(
-        self, path: Path, shape: tuple[int, ...], dtype: Dtype, output: Output
-    ) -> _Buffer:
+    def _add_buffer(self, path: Path, plan: Plan, form: tuple[Any, ...]) -> _Buffer:
         with self._lock:
             if path not in self._buffers:
-                storage = self._backend.empty((self._size, *shape), dtype)
-                self._buffers[path] = _Buffer(storage, shape, dtype, output)
+                storage = self._backend.empty((self._size, *plan.shape), plan.dtype)
+                frames = arrays.as_tchw(storage, "n" + plan.layout)
+                self._buffers[path] = _Buffer(storage, frames, plan.dtype, plan.output, form)
         return self._buffers[path]
 
 
 def _stack(values: Sequence[Any], output: Output, path: Path) -> Any:
-    first = values[0]
-    if isinstance(first, _InBatch) and all(
-        isinstance(value, _InBatch) and value.buffer is first.buffer and value.position == position
-        for position, value in enumerate(values)
-    ):
-        return first.buffer.export(slice(len(values)))
-    if any(isinstance(value, _InBatch) for value in values):
+    first, kinds = values[0], set(map(type, values))
+    if _InBatch in kinds:
+        if len(kinds) == 1 and _fill_one_buffer(values):
+            return first.buffer.export(slice(len(values)))
         values = [value.pixels() if isinstance(value, _InBatch) else value for value in values]
         return _stack_arrays(values, path)
-    if all(isinstance(value, Mapping) for value in values):
-        keys = dict.fromkeys(key for value in values for key in value)
+    if all(issubclass(kind, Mapping) for kind in kinds):
+        keys = dict.fromkeys(chain.from_iterable(values))
         return {
             key: _stack([value.get(key) for value in values], output, (*path, key)) for key in keys
         }
-    if all(arrays.library_of(value) for value in values):
+    if all(issubclass(kind, _NUMBERS) for kind in kinds):
+        return _for_output(np.array(values), output)
+    if all(map(arrays.library_of, values)):
         are_pixels = first.ndim > 2
         if not are_pixels and any(value.shape != first.shape for value in values):
             return list(values)
         stacked = _stack_arrays(values, path)
         return stacked if are_pixels else _for_output(stacked, output)
-    if all(isinstance(value, int | float | np.number | np.bool) for value in values):
-        return _for_output(np.array(values), output)
     if _are_parallel(values):
         columns = enumerate(zip(*values, strict=True))
         stacks = [_stack(column, output, (*path, at)) for at, column in columns]
         return tuple(stacks) if isinstance(first, tuple) else stacks
     return list(values)
+
+
+def _fill_one_buffer(places: Sequence[_InBatch]) -> bool:
+    buffer = places[0].buffer
+    return [place.position for place in places if place.buffer is buffer] == [*range(len(places))]
 
 
 def _are_parallel(values: Sequence[Any]) -> bool:
@@ -131,13 +139,14 @@ def _libraries_in(value: Any) -> Iterator[Output]:
 
 def _stack_arrays(values: Sequence[Array], path: Path) -> Array:
     kinds = dict.fromkeys(
-        f"{getattr(value, 'dtype', type(value).__name__)} {tuple(getattr(value, 'shape', ()))}"
+        (getattr(value, "dtype", type(value).__name__), tuple(getattr(value, "shape", ())))
         for value in values
     )
     if len(kinds) > 1:
+        first, second, *_ = (f"{dtype} {shape}" for dtype, shape in kinds)
         name = "".join(f"[{key!r}]" for key in path)
         raise ValueError(
-            f"cannot stack samples{name} that are {' and '.join(list(kinds)[:2])}: "
+            f"cannot stack samples{name} that are {first} and {second}: "
             'resize or crop them to one size, or pass collate="list"'
         )
     if arrays.library_of(values[0]) == "torch":

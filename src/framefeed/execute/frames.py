@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def is_series(stage: Stage, pixels: object) -> bool:
     """Whether a stage reads a video, and is one and the same job on the CPU for each frame."""
     is_video = hasattr(stage.input, "outlook")  # Its class would bring FFmpeg in for photos too.
-    return is_video and len(stage.views) == 1 and is_one_job(stage, pixels)
+    return is_video and not stage.moves and is_one_job(stage, pixels)
 
 
 def frame_receiver(

@@ -76,7 +76,7 @@ class _Overlap:
 
 def _is_worth_copying(stage: Stage, pixels: Array) -> bool:
     """Drawing costs about as much for each pixel read as two copies do for two bytes written."""
-    if type(pixels) is not np.ndarray or len(stage.views) > 1 or not len(pixels):
+    if type(pixels) is not np.ndarray or stage.moves or not len(pixels):
         return False
     top, bottom, left, right, _ = stage.need()
     return 2 * (bottom - top) * (right - left) >= pixels[0].nbytes

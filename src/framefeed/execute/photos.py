@@ -6,7 +6,7 @@ decodes and resamples each in turn.
 """
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,8 +32,7 @@ def joins_run(stage: Stage, jpeg: Jpeg, pixels: object) -> bool:
 
 def is_one_job(stage: Stage, pixels: object) -> bool:
     """Whether a stage over an image is a single job on the CPU, and more than a copy."""
-    rows, columns = stage.views[0]
-    does_work = bool(rows.filter or columns.filter or stage.color)
+    does_work = bool(stage.rows.filter or stage.columns.filter or stage.color)
     return does_work and not stage.padding and type(pixels) is np.ndarray
 
 
@@ -48,7 +47,7 @@ def draw_photos(backend: "CpuBackend", photos: Collection[Photo]) -> list[Photo]
 
     if not has_decoder():
         return list(photos)
-    parts = [cast(Jpeg, stage.input).part(stage.need()) for stage, _ in photos]
+    parts = [stage.input.part(stage.need()) for stage, _ in photos]  # type: ignore[union-attr]
     scratch = np.empty(max([part.height * part.width * part.channels for part in parts]), np.uint8)
     outcomes = np.zeros(len(parts), OUTCOME)
     address, outcome, requests, jobs = address_of(scratch), address_of(outcomes), [], []

@@ -53,7 +53,7 @@ def draw(
     pixels: Array,
 ) -> None:
     """Write frames, each given by its places in the picture, the stage and the target."""
-    source = None if stage.views[0][0].filter else _array_behind(picture)
+    source = None if stage.rows.filter else _array_behind(picture)
     if source is not None:
         (slot, _, place), count = frames[0], len(frames)
         in_a_row = count == 1 or all(
@@ -89,10 +89,9 @@ def _jobs(
     if stage.padding:
         jobs = _border_jobs(stage, [(0, place) for _, _, place in frames], target, pixels)
         target = target.moved(stage.padding.top, stage.padding.left)
-    rows, columns = stage.views[0]
-    if not (rows.count and columns.count):
+    if not (stage.rows.count and stage.columns.count):
         return jobs
-    if len(stage.views) == 1:
+    if not stage.moves:
         pairs = [(slot, place) for slot, _, place in frames]
         return [*jobs, job_of(stage, 0, picture, target, pairs, pixels)]
     for slot, frame, place in frames:
@@ -102,7 +101,7 @@ def _jobs(
 
 def job_of(
     stage: Stage,
-    view: int,
+    frame: int,
     picture: Picture,
     target: Target,
     frames: Sequence[tuple[int, int]],
@@ -110,7 +109,7 @@ def job_of(
 ) -> Job:
     """The job for what lies inside a stage's border."""
     color = to_rgb(picture.encoding) + stage.color
-    return _job((picture, *stage.views[view], color, target, frames, pixels))
+    return _job((picture, *stage.axes(frame), color, target, frames, pixels))
 
 
 def evaluate_at_once(backend: Backend, plan: Plan) -> Array | None:
@@ -154,7 +153,7 @@ def _border_jobs(
     """Each side is a job on a picture of one colour, so the fill takes the later colour steps."""
     assert stage.padding
     top, bottom, left, right, fill, skipped_steps = stage.padding
-    height, width = (axis.count for axis in stage.views[0])
+    height, width = stage.rows.count, stage.columns.count
     full_width = left + width + right
     row = np.empty((len(fill), full_width), np.float32)
     row.T[:] = fill

@@ -1,6 +1,6 @@
 """Evaluating the plans inside samples and other nests of dicts, lists and tuples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from framefeed.plan.plan import Plan
 
 Path = tuple[Any, ...]  # the keys and indices that lead to a value
 
-# Offers memory for the plan at a path: the array to fill, and what to put in the plan's place.
+# Offers memory for the plan at a path: a (T, C, H, W) array, and what to put in the plan's place.
 Slot = Callable[[Path, Plan], tuple[Array, Any] | None]
 
 _MAY_HOLD_PLANS = frozenset([Plan, Deferred, dict, list, tuple])
@@ -35,18 +35,6 @@ def evaluate(value: Any, slot: Slot | None = None, backend: Backend | None = Non
     if type(value) is Plan and not slot and (done := evaluate_at_once(backend, value)) is not None:
         return done
     return _Evaluation(backend).of(value, slot, ())
-
-
-def evaluate_each(
-    values: Sequence[Any], slots: Sequence[Slot | None], backend: Backend | None = None
-) -> list[Any]:
-    """`evaluate` for several samples at once, each with a slot of its own."""
-
-    def slot(path: Path, plan: Plan) -> tuple[Array, Any] | None:
-        own = slots[path[0]]
-        return own(path[1:], plan) if own else None
-
-    return evaluate(list(values), slot, backend)
 
 
 def evaluate_on(gpu: Gpu | None, value: Any) -> Any:
@@ -110,11 +98,12 @@ class _Evaluation:
 
     def _start_plan(self, plan: Plan, slot: Slot | None, path: Path) -> Any:
         if slot and (offer := slot(path, plan)):
-            storage, result = offer
+            pixels, result = offer
         else:
             storage = self._backend.empty(plan.shape, plan.dtype)
             result = self._later(lambda: arrays.export(storage, plan.dtype, plan.output))
-        self._graph.write(plan.stage, arrays.as_tchw(storage, plan.layout))
+            pixels = arrays.as_tchw(storage, plan.layout)
+        self._graph.write(plan.stage, pixels)
         return result
 
     def _visit_for(self, plan: Plan) -> "_GpuEvaluation | None":

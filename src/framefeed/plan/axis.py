@@ -1,6 +1,7 @@
 """How one axis of a result samples one axis of its input."""
 
 import math
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -84,14 +85,15 @@ class Axis(NamedTuple):
     def crop(self, offset: int, count: int) -> "Axis":
         if self.filter:
             return _axis((*self[:-3], self.first + offset * self.step, self.step, count))
-        skipped = self.length - offset - count if self.mirrored else offset
-        return Axis.window(self.start + skipped, count, self.mirrored)
+        mirrored = self.mirrored
+        start = self.start + (self.length - offset - count if mirrored else offset)
+        return _window(start, count, mirrored)
 
     def flip(self) -> "Axis":
         if self.filter:
             last = self.first + (self.count - 1) * self.step
             return _axis((*self[:-3], last, -self.step, self.count))
-        return Axis.window(self.start, self.length, not self.mirrored)
+        return _window(self.start, self.length, not self.mirrored)
 
     def resize(
         self, size: int, filter: Filter, antialias: bool, box: tuple[float, float] | None = None
@@ -136,4 +138,40 @@ class Axis(NamedTuple):
         return text + " flipped" * (self.step < 0)
 
 
-_axis = maker(Axis)
+_axis, _window = maker(Axis), Axis.window
+
+
+class Track(tuple[Axis, ...]):
+    """An axis for each frame of a clip whose crop moves. They all have the same count."""
+
+    @staticmethod
+    def of(axes: Sequence[Axis]) -> "Axis | Track":
+        return axes[0] if len(axes) == 1 else Track(axes)
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return self[0].count
+
+    @property
+    def filter(self) -> Filter:
+        return max(axis.filter for axis in self)
+
+    def crop(self, offset: int, count: int) -> "Track":
+        return Track(axis.crop(offset, count) for axis in self)
+
+    def flip(self) -> "Track":
+        return Track(axis.flip() for axis in self)
+
+    def resize(self, *arguments: Any) -> "Track":
+        return Track(axis.resize(*arguments) for axis in self)
+
+    @property
+    def shrink(self) -> float:
+        return min(axis.shrink for axis in self)
+
+    def reach(self) -> tuple[int, int]:
+        starts, stops = zip(*(axis.reach() for axis in self), strict=True)
+        return min(starts), max(stops)
+
+    def __str__(self) -> str:
+        return f"{self[0]}, moving from frame to frame"

@@ -161,7 +161,7 @@ def to_rgb(encoding: Encoding) -> tuple[ColorStep, ...]:
         )
     conversion = Affine.of(matrix * 255, offset * 255)
     leaves_gamut = "u" in encoding.components or not encoding.full_range
-    return (conversion, Clamp(0.0, 255.0)) if leaves_gamut else (conversion,)
+    return (conversion, Clamp(0.0, 255.0)) if leaves_gamut else simplify((conversion,))
 
 
 def _signal_matrix(encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:

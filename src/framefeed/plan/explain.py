@@ -28,11 +28,10 @@ def _describe_stage(stage: Stage) -> list[str]:
     lines = []
     if list(stage.frames) != list(plain.frames):
         lines.append(f"frames: {len(stage.frames)} of {len(plain.frames)}")
-    for name, axis, whole in zip(("rows", "columns"), stage.views[0], plain.views[0], strict=True):
-        if len(stage.views) > 1:
-            lines.append(f"{name}: {axis}, moving from frame to frame")
-        elif axis != whole:
-            lines.append(f"{name}: {axis}")
+    if stage.rows != plain.rows:
+        lines.append(f"rows: {stage.rows}")
+    if stage.columns != plain.columns:
+        lines.append(f"columns: {stage.columns}")
     if color := simplify(stage.color):
         lines.append(f"colour: {', '.join(map(str, color))}")
     if stage.padding:

@@ -7,12 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
 from framefeed.picture import Header, Need, Source
-from framefeed.plan.axis import Axis
+from framefeed.plan.axis import Axis, Track
 from framefeed.plan.color import ColorStep
 from framefeed.records import maker
-
-# The rows and columns that a frame takes from its input, before any transpose.
-View = tuple[Axis, Axis]
 
 
 class Padding(NamedTuple):
@@ -31,7 +28,8 @@ class Stage(NamedTuple):
 
     input: "Node"
     frames: Sequence[int]  # the input frame of each output frame
-    views: tuple[View, ...]  # one for all frames, or one for each
+    rows: Axis | Track  # of the input, so before any transpose
+    columns: Axis | Track
     color: tuple[ColorStep, ...]
     padding: Padding | None
     transpose: bool
@@ -43,12 +41,12 @@ class Stage(NamedTuple):
         """The stage that changes nothing."""
         frames, height, width, channels, dtype = node.header[:5]
         numbers = range(1 if frames is None else frames)
-        return new_stage((node, numbers, _whole(height, width), (), None, False, channels, dtype))
+        rows, columns = _whole(height), _whole(width)
+        return new_stage((node, numbers, rows, columns, (), None, False, channels, dtype))
 
     @property
     def size(self) -> tuple[int, int]:
-        rows, columns = self.views[0]
-        height, width = rows.count, columns.count
+        height, width = self.rows.count, self.columns.count
         if border := self.padding:
             height += border.top + border.bottom
             width += border.left + border.right
@@ -64,55 +62,62 @@ class Stage(NamedTuple):
         plain = Stage.over(self.input)
         return self[2:] == plain[2:]
 
-    def with_views(self, views: Sequence[View], padding: Padding | None) -> "Stage":
-        node, frames, _, color, _, transpose, channels, dtype = self
-        return new_stage((node, frames, tuple(views), color, padding, transpose, channels, dtype))
+    @property
+    def moves(self) -> bool:
+        """Whether each frame has axes of its own."""
+        return type(self.rows) is Track
+
+    def axes(self, frame: int = 0) -> tuple[Axis, Axis]:
+        rows, columns = self.rows, self.columns
+        return (rows[frame], columns[frame]) if type(rows) is Track else (rows, columns)  # type: ignore[return-value]
+
+    def with_axes(
+        self, rows: Axis | Track, columns: Axis | Track, padding: Padding | None
+    ) -> "Stage":
+        node, frames, _, _, color, _, transpose, channels, dtype = self
+        return new_stage((node, frames, rows, columns, color, padding, transpose, channels, dtype))
 
     def crop(self, top: int, left: int, height: int, width: int) -> "Stage":
         if self.transpose:
             top, left, height, width = left, top, width, height
-        border = self.padding
+        rows, columns, border = self.rows, self.columns, self.padding
         if border:
-            rows, columns = self.views[0]
             above, top, height, below = _cut(top, height, border.top, rows.count)
             before, left, width, after = _cut(left, width, border.left, columns.count)
             sides = above, below, before, after
             border = Padding(*sides, border.fill, border.skipped_steps) if any(sides) else None
-        views = [(rows.crop(top, height), cols.crop(left, width)) for rows, cols in self.views]
-        return self.with_views(views, border)
+        return self.with_axes(rows.crop(top, height), columns.crop(left, width), border)
 
     def flip(self, vertical: bool) -> "Stage":
         border = self.padding
         if vertical != self.transpose:
-            views = [(rows.flip(), columns) for rows, columns in self.views]
             border = border and Padding(border.bottom, border.top, *border[2:])
-        else:
-            views = [(rows, columns.flip()) for rows, columns in self.views]
-            border = border and Padding(*border[:2], border.right, border.left, *border[4:])
-        return self.with_views(views, border)
+            return self.with_axes(self.rows.flip(), self.columns, border)
+        border = border and Padding(*border[:2], border.right, border.left, *border[4:])
+        return self.with_axes(self.rows, self.columns.flip(), border)
 
     def select(self, frames: Sequence[int]) -> "Stage":
-        views = tuple(self.views[at] for at in frames) if len(self.views) > 1 else self.views
-        return self._replace(frames=[self.frames[at] for at in frames], views=views)
+        stage = self._replace(frames=[self.frames[at] for at in frames])
+        return stage.along([self.axes(at) for at in frames]) if self.moves else stage
+
+    def along(self, axes: Sequence[tuple[Axis, Axis]]) -> "Stage":
+        """With these rows and columns for its frames in turn."""
+        rows, columns = map(Track.of, zip(*axes, strict=True))
+        return self.with_axes(rows, columns, self.padding)
 
     def need(self) -> Need:
         """The part of the input that this reads."""
-        views = self.views
-        return _need_of(views[0]) if len(views) == 1 else union_of([*map(_need_of, views)])
+        rows, columns = self.rows, self.columns
+        return _need((*rows.reach(), *columns.reach(), min(rows.shrink, columns.shrink)))
 
 
 new_stage = maker(Stage)
 _need = maker(Need)
 
 
-def _need_of(view: View) -> Need:
-    rows, columns = view
-    return _need((*rows.reach(), *columns.reach(), min(rows.shrink, columns.shrink)))
-
-
 @lru_cache(1024)
-def _whole(height: int, width: int) -> tuple[View]:
-    return ((Axis.window(0, height), Axis.window(0, width)),)
+def _whole(length: int) -> Axis:
+    return Axis.window(0, length)
 
 
 def _cut(offset: int, count: int, border: int, inner: int) -> tuple[int, int, int, int]:

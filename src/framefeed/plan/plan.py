@@ -143,14 +143,9 @@ class Plan(NamedTuple):
         row_box, column_box = (box[::2], box[1::2]) if box else (None, None)
         if stage.transpose:
             row_box, column_box = column_box, row_box
-        views = [
-            (
-                rows.resize(row_count, filter, antialias, row_box),
-                columns.resize(column_count, filter, antialias, column_box),
-            )
-            for rows, columns in stage.views
-        ]
-        resized = self._with(_without_overshoot(stage.with_views(views, None), filter))
+        rows = stage.rows.resize(row_count, filter, antialias, row_box)
+        columns = stage.columns.resize(column_count, filter, antialias, column_box)
+        resized = self._with(_without_overshoot(stage.with_axes(rows, columns, None), filter))
         if self.content == "pixels":
             return resized
         old_height, old_width = box[2:] if box else old_size
@@ -169,7 +164,7 @@ class Plan(NamedTuple):
             .resize(height, width, filter, antialias)
             for frame, box in zip(range(len(plan.stage.frames)), boxes, strict=True)
         ]
-        stage = plan.stage.with_views([frame.stage.views[0] for frame in frames], None)
+        stage = plan.stage.along([frame.stage.axes() for frame in frames])
         return plan._with(_without_overshoot(stage, filter))
 
     def pad(
@@ -181,7 +176,8 @@ class Plan(NamedTuple):
         stage = Stage.over(self.stage) if self.stage.padding else self.stage
         sides = (left, right, top, bottom) if stage.transpose else (top, bottom, left, right)
         color = self.color_of(fill, "fill")
-        return self._with(stage.with_views(stage.views, Padding(*sides, color, len(stage.color))))
+        border = Padding(*sides, color, len(stage.color))
+        return self._with(stage.with_axes(stage.rows, stage.columns, border))
 
     def select(self, frames: Sequence[int]) -> "Plan":
         """Keep these frames of a clip, in this order. The others are never decoded or converted."""
@@ -210,7 +206,7 @@ class Plan(NamedTuple):
         The result is clamped to 0..white if `clamp` is set, and always if it is uint8.
         """
         stage, layout, output, content = self
-        node, frames, views, color, padding, transpose, channels, given = stage
+        node, frames, rows, columns, color, padding, transpose, channels, given = stage
         dtype = given if dtype is None else dtype
         to_bytes, from_bytes = dtype is _BYTES, given is _BYTES
         if isinstance(step, Affine):
@@ -224,7 +220,7 @@ class Plan(NamedTuple):
         color += (step, Clamp(0.0, dtype.white)) if clamp else (step,)
         if channels > 1 and "c" not in layout:
             layout = self._with_channel_axis()
-        stage = new_stage((node, frames, views, color, padding, transpose, channels, dtype))
+        stage = new_stage((node, frames, rows, columns, color, padding, transpose, channels, dtype))
         return _plan((stage, layout, output, "pixels" if content == "pixels" else "rescaled flow"))
 
     def as_float(self, dtype: Dtype) -> "Plan":
@@ -280,11 +276,9 @@ class Plan(NamedTuple):
     def _ready_to_resample(self) -> Stage:
         """This stage if a resize can go ahead of all that it holds, or else a new one after it."""
         stage = self.stage
-        if stage.padding or (stage.color and set(map(type, stage.color)) != {Affine}):
+        is_resampled = stage.rows.filter or stage.columns.filter
+        if is_resampled or stage.padding or (stage.color and {*map(type, stage.color)} != {Affine}):
             return Stage.over(stage)
-        for rows, columns in stage.views:
-            if rows.filter or columns.filter:
-                return Stage.over(stage)
         return stage
 
     def _move_vectors(self, matrix: list[list[float]], step: str) -> "Plan":

@@ -9,7 +9,7 @@ from framefeed import arrays
 from framefeed.arrays import Output
 from framefeed.decode.image import open_image
 from framefeed.draws import Draws, resolve_seed
-from framefeed.execute import Decoder, Device, Slot, evaluate_each, output_on, resolve_device
+from framefeed.execute import Decoder, Device, evaluate, output_on, resolve_device
 from framefeed.execute.batch import Batch
 from framefeed.plan.plan import Plan
 from framefeed.threads import parallel_map, thread_count
@@ -68,12 +68,9 @@ def apply(
     backend = gpu.backend() if gpu else None
     batch = Batch(len(items), backend) if collate == "stack" else None
 
-    def slot(position: int) -> Slot | None:
-        return batch.slot(position) if batch else None
-
     def finish(planned: dict[int, Any]) -> list[Any]:
         try:
-            return evaluate_each([*planned.values()], [*map(slot, planned)], backend)
+            return evaluate([*planned.values()], batch.slot([*planned]) if batch else None, backend)
         except Exception as error:
             if len(planned) == 1:
                 _blame(error, *planned)

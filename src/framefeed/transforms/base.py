@@ -19,7 +19,6 @@ from framefeed.plan.plan import Plan
 AnyTransform = Callable[[Any], Any]
 
 PIXEL_KEYS = ("image", "video")
-_SEEDED = object()
 
 
 class Transform:
@@ -109,19 +108,12 @@ class _Unseeded(Draws):
 
     def __init__(self, pixels: Any) -> None:
         self._pixels = pixels
+        self._key = self._state = None
 
-    def bits(self) -> int:
-        self._take_seed()
-        return Draws.bits(self)
-
-    def child(self, *path: int) -> Draws:
-        self._take_seed()
-        return Draws.child(self, *path)
-
-    def _take_seed(self) -> None:
-        if self._pixels is not _SEEDED:
-            Draws.__init__(self, resolve_seed(None, _output_of(self._pixels)))
-            self._pixels = _SEEDED
+    def key(self) -> int:
+        if self._key is None:
+            self._key = resolve_seed(None, _output_of(self._pixels))
+        return self._key
 
 
 class Sometimes(Transform):
@@ -169,13 +161,27 @@ def plan_pixels(transform: AnyTransform | None, plan: Plan, draws: Draws) -> Any
     return plan if transform is None else as_transform(transform).plan(plan, draws)
 
 
+def sample_planner(
+    transform: AnyTransform | None, key: str
+) -> Callable[[dict[str, Any], Draws], Any]:
+    """What extends the plan at `sample[key]` in place, or the whole sample if that is wanted."""
+    if transform is None:
+        return lambda sample, draws: sample
+    step = as_transform(transform)
+    if step.takes_sample:
+        return step.plan
+
+    def plan_entry(sample: dict[str, Any], draws: Draws) -> dict[str, Any]:
+        sample[key] = step.plan(sample[key], draws)
+        return sample
+
+    return plan_entry
+
+
 def plan_sample(
     transform: AnyTransform | None, sample: dict[str, Any], key: str, draws: Draws
 ) -> Any:
-    """Extend the plan at `sample[key]`, or the whole sample if the transform takes samples."""
-    if isinstance(transform, Transform) and transform.takes_sample:
-        return transform.plan(sample, draws)
-    return {**sample, key: plan_pixels(transform, sample[key], draws)}
+    return sample_planner(transform, key)(dict(sample), draws)
 
 
 def lift(value: Any, layout: str | None = None) -> Any:

@@ -115,7 +115,8 @@ class Part(NamedTuple):
         """The native call that decodes this to an address. The part must outlive it."""
         data, rows_cut, top, left, height, width, channels, reduction = self
         coded = address_of_bytes(data), len(data)
-        write = cast(Callable[..., bytes], _request_writer())
+        write = _request_writer()
+        assert write
         return write(
             *coded, top - rows_cut, left, height, width, channels, reduction, pixels, outcome
         )

@@ -6,6 +6,8 @@ own length in bytes and any more words. The function is given the address of all
 """
 
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import starmap
 from struct import Struct
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from framefeed.kernels.cpu.simd import Memory
 from framefeed.kernels.jit import inline
 from framefeed.picture import Plane
 from framefeed.plan.axis import Axis
+from framefeed.plan.color import ColorStep
 from framefeed.plan.job import Job, Target
 
 _PLANE_FIELDS = len(Plane._fields)
@@ -48,16 +51,21 @@ class Order(NamedTuple):
 def write_order(job: Job, uncached: bool) -> bytes:
     picture, rows, columns, color, target, frames, _ = job
     planes, _, encoding, _, reduction, origin = picture
-    program = assemble(color, sum([plane.channels for plane in planes]))
-    grid = *origin, reduction, *encoding.subsampling, *encoding.siting
-    lengths = len(planes), len(frames), len(program)
-    parts = [_HEAD.pack(*rows, *columns, *grid, *target, uncached, *lengths)]
+    channels, tables = 0, b""
     for plane in planes:
-        parts.append(_PLANE.pack(*plane))
-    for pair in frames:
-        parts.append(_PAIR.pack(*pair))
-    parts.append(program.tobytes() + bytes(program.nbytes % 8))
-    return b"".join(parts)
+        channels += plane.channels
+        tables += _PLANE.pack(*plane)
+    program, size = _program(color, channels)
+    grid = *origin, reduction, *encoding.subsampling, *encoding.siting
+    head = _HEAD.pack(*rows, *columns, *grid, *target, uncached, len(planes), len(frames), size)
+    return b"".join([head, tables, *starmap(_PAIR.pack, frames), program])
+
+
+@lru_cache(256)
+def _program(color: tuple[ColorStep, ...], channels: int) -> tuple[bytes, int]:
+    """Padded to whole words, and with its count of numbers."""
+    program = assemble(color, channels)
+    return program.tobytes() + bytes(program.nbytes % 8), len(program)
 
 
 def order_rewriter(order: bytes, plane_count: int) -> Callable[[tuple[Plane, ...], int], bytes]:

@@ -113,7 +113,7 @@ def crop_boxes(boxes: Array, x_offset: int, y_offset: int) -> Array:
 
 
 def _with_boxes(crop: Plan, boxes: Array) -> tuple[Tensor, Array]:
-    rows, columns = crop.stage.views[0]
+    rows, columns = crop.stage.axes()
     moved = crop_boxes(boxes, columns.start, rows.start)
     return evaluate(crop), clip_boxes_to_image(moved, *crop.size)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from framefeed.kernels.cpu.operations.planes import in_bands
 from framefeed.kernels.cpu.shortcuts import bilinear, runs
+from framefeed.plan.axis import Axis
 from framefeed.plan.color import Affine, Clamp, ColorStep, Floor, simplify
 from framefeed.plan.nodes import Padding, Stage
 from framefeed.plan.operations import ROUND_DOWN
@@ -27,9 +28,8 @@ Work = Callable[[np.ndarray, np.ndarray], object]
 
 def write(stage: Stage, source: np.ndarray, target: np.ndarray, origin: tuple[int, int]) -> bool:
     """`Backend.write_directly`. It writes nothing unless it returns True."""
-    _, _, views, color, border, transpose, channels, _ = stage
-    rows, columns = views[0]
-    if len(views) > 1:
+    _, _, rows, columns, color, border, transpose, channels, _ = stage
+    if not (isinstance(rows, Axis) and isinstance(columns, Axis)):
         return False
     if rows.filter or columns.filter:
         plain = not (color or border or transpose)
