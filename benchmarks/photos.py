@@ -101,7 +101,8 @@ class Workload:
 
 def decoding_alone(parts: Sequence[Part], threads: int) -> Run:
     """libjpeg-turbo on bytes in memory, into memory that each thread keeps in its cache."""
-    size = max(part.height * part.width * part.channels for part in parts)
+    size = max(channels * height * width for _, _, channels, (_, _, height, width, _) in parts)
+    write = libjpeg.request_writer()
 
     class Room(threading.local):
         def __init__(self) -> None:
@@ -109,9 +110,7 @@ def decoding_alone(parts: Sequence[Part], threads: int) -> Run:
             self.addresses = [*map(address_of, self.arrays)]
 
     room = Room()
-    return work.in_threads(
-        lambda part: libjpeg.serve(part.request(*room.addresses)), parts, threads
-    )
+    return work.in_threads(lambda part: libjpeg.serve(write(part, *room.addresses)), parts, threads)
 
 
 def _least_part(path: str, view: View) -> Part | None:

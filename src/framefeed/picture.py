@@ -95,6 +95,9 @@ class Need(NamedTuple):
     shrink: float = 1.0
 
 
+# What a decoder gives for a need: top, left, height and width after a reduction, and that factor.
+Region = tuple[int, int, int, int, int]
+
 Sink = Callable[[int, Picture], None]
 
 

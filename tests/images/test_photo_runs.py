@@ -33,8 +33,8 @@ def test_each_photo_of_a_run_gets_its_own_pixels_though_the_decoder_refuses_one(
 @pytest.mark.parametrize("other", [T.Resize(8), T.GaussianBlur(3), T.CenterCrop(8)])
 @pytest.mark.parametrize("place", [0, 1, 2])
 def test_a_photo_with_several_readers_is_decoded_once(other, place, monkeypatch):
-    decodes, request = [], jpeg.Part.request
-    monkeypatch.setattr(jpeg.Part, "request", lambda *given: decodes.append(1) or request(*given))
+    decodes, part = [], jpeg.Jpeg.part
+    monkeypatch.setattr(jpeg.Jpeg, "part", lambda *given: decodes.append(1) or part(*given))
     branches = [other, other]
     branches.insert(place, T.Resize(SIZE))
     for views, data in zip(together(PLAIN, T.Branch(branches)), PLAIN, strict=True):
@@ -44,8 +44,8 @@ def test_a_photo_with_several_readers_is_decoded_once(other, place, monkeypatch)
 
 def test_pillow_decodes_all_if_it_is_built_on_another_libjpeg(monkeypatch):
     monkeypatch.setattr(libjpeg.features, "version", lambda name: "9.0")
-    monkeypatch.setattr(jpeg, "_request_writer", libjpeg.request_writer)
-    assert not jpeg.has_decoder()
+    monkeypatch.setattr(libjpeg, "request_writer", libjpeg.request_writer.__wrapped__)
+    assert libjpeg.request_writer() is None
     for result, data in zip(together(PLAIN, T.Resize(SIZE)), PLAIN, strict=True):
         assert abs(result - by_pillow(data)).max() <= 1
         assert np.array_equal(ff.read_image(data), pillow_rgb(data))

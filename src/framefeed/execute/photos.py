@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from framefeed.decode.image.jpeg import Jpeg, has_decoder
+from framefeed.decode.image.jpeg import Jpeg, picture_of
 from framefeed.execute.stages import job_of, target_of
 from framefeed.memory import address_of
 from framefeed.picture import Picture
@@ -43,19 +43,28 @@ def photo_job(backend: Backend, stage: Stage, picture: Picture, pixels: np.ndarr
 
 def draw_photos(backend: "CpuBackend", photos: Collection[Photo]) -> list[Photo]:
     """Fill each array. Returns the photos that libjpeg-turbo refuses, for another decoder."""
-    from framefeed.decode.image.libjpeg import OUTCOME
+    from framefeed.decode.image.libjpeg import OUTCOME, request_writer
 
-    if not has_decoder():
+    if not (write_request := request_writer()):
         return list(photos)
     parts = [stage.input.part(stage.need()) for stage, _ in photos]  # type: ignore[union-attr]
-    scratch = np.empty(max([part.height * part.width * part.channels for part in parts]), np.uint8)
+    scratch = np.empty(max([count * at[2] * at[3] for _, _, count, at in parts]), np.uint8)
     outcomes = np.zeros(len(parts), OUTCOME)
-    address, outcome, requests, jobs = address_of(scratch), address_of(outcomes), [], []
+    address, outcome, step = address_of(scratch), address_of(outcomes), OUTCOME.itemsize
+    orders: list[bytes] = []
+    known = None
     for (stage, pixels), part in zip(photos, parts, strict=True):
-        requests.append(part.request(address, outcome))
-        jobs.append(photo_job(backend, stage, part.picture(address, scratch), pixels))
-        outcome += OUTCOME.itemsize
-    backend.run_after(requests, jobs)
+        # Most photos of a run differ from the one before in their geometry alone.
+        if (form := (stage[4:], pixels.strides, part[2])) != known:
+            job = photo_job(backend, stage, picture_of(part, scratch), pixels)
+            known, revise = form, backend.reviser(job)
+        rows, columns = stage.axes()
+        orders += (
+            write_request(part, address, outcome),
+            revise(rows, columns, part[3], address_of(pixels)),
+        )
+        outcome += step
+    backend.run_orders(orders)
     refused = []
     for photo, (seconds, complaint) in zip(photos, outcomes.tolist(), strict=True):
         backend.seconds -= seconds

@@ -31,17 +31,15 @@ class Filter(IntEnum):
             raise ValueError(f"interpolation must be one of {names}, not {interpolation!r}")
         return _FILTER_NAMES[name]
 
-    @property
-    def overshoots(self) -> bool:
-        """Whether a result can be brighter or darker than every pixel that went into it."""
-        return self >= _BICUBIC
-
     def __str__(self) -> str:
         return self.name.lower().replace("_", "-")
 
 
 # Python 3.11 takes as long to look up a member as to make three calls.
-_NONE, _AREA, _BICUBIC = Filter.NONE, Filter.AREA, Filter.BICUBIC
+_NONE, _AREA = Filter.NONE, Filter.AREA
+
+# Those whose result can be brighter or darker than every pixel that went into it.
+OVERSHOOTING = frozenset(known for known in Filter if known >= Filter.BICUBIC)
 
 _FILTER_NAMES: dict[str | int, Filter] = {
     **{str(known): known for known in Filter if known is not Filter.NONE},

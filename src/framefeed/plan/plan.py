@@ -9,7 +9,7 @@ from framefeed.arrays import Array, Output
 from framefeed.ceilings import limits
 from framefeed.dtypes import Dtype
 from framefeed.picture import Header, Orientation, Source
-from framefeed.plan.axis import Filter
+from framefeed.plan.axis import OVERSHOOTING, Filter
 from framefeed.plan.color import Affine, Clamp, ColorStep
 from framefeed.plan.nodes import Operation, Padding, Stage, Step, Stored, new_stage
 from framefeed.records import maker
@@ -301,7 +301,7 @@ _plan = maker(Plan)
 
 
 def _without_overshoot(stage: Stage, filter: Filter) -> Stage:
-    if filter.overshoots and stage.dtype is Dtype.UINT8:
+    if filter in OVERSHOOTING and stage.dtype is Dtype.UINT8:
         return stage._replace(color=(*stage.color, _TO_BYTE_RANGE))
     return stage
 

@@ -120,11 +120,12 @@ class RandomResizedCrop(Transform):
         self.shift = bool(shift)
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
-        box = self.draw_box(*plan.size, draws)
+        (height, width), (rows, columns) = plan.stage.size, self.size
+        box = self.draw_box(height, width, draws)
         if self.shift and (frames := plan.frames or 1) > 1:
-            boxes = _glide(box, self.draw_box(*plan.size, draws), frames)
-            return plan.resize_moving(boxes, *self.size, self.interpolation, self.antialias)
-        return plan.crop(*box).resize(*self.size, self.interpolation, self.antialias)
+            boxes = _glide(box, self.draw_box(height, width, draws), frames)
+            return plan.resize_moving(boxes, rows, columns, self.interpolation, self.antialias)
+        return plan.crop(*box).resize(rows, columns, self.interpolation, self.antialias)
 
     def draw_box(self, height: int, width: int, draws: Draws) -> Box:
         """The top, left, height and width of a crop from a picture of this size."""
@@ -137,7 +138,8 @@ class RandomResizedCrop(Transform):
 
     def draw_sides(self, height: int, width: int, draws: Draws) -> tuple[int, int] | None:
         """One attempt at the height and width of a box, or None if they do not fit."""
-        area = height * width * draws.uniform(*self.scale)
+        least, most = self.scale
+        area = height * width * draws.uniform(least, most)
         ratio = self.draw_ratio(draws)
         rows = self.round_side(math.sqrt(area / ratio))
         columns = self.round_side(math.sqrt(area * ratio))

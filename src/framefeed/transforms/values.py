@@ -13,6 +13,8 @@ from framefeed.plan.color import Affine
 from framefeed.plan.plan import Plan
 from framefeed.transforms.base import Transform
 
+_BYTES, _FLOATS = Dtype.UINT8, Dtype.FLOAT32
+
 
 class Normalize(Transform):
     """(x - mean) / std for each channel. uint8 is scaled to 0..1 first, and gives float32.
@@ -39,14 +41,19 @@ class Normalize(Transform):
         mean, std, stage = self.mean, self.std, plan.stage
         if not len(mean) == len(std) == stage.channels:
             mean, std = plan.per_channel(mean, "mean"), plan.per_channel(std, "std")
-        if stage.dtype is not Dtype.UINT8:
+        if stage.dtype is not _BYTES:
             return plan.recolor(_standardize(mean, std, 1.0))
-        if max(mean) > 1:
-            raise ValueError(
-                f"Normalize scales uint8 pixels to 0..1, but mean={self.mean} is in pixel units: "
-                'divide mean and std by 255, or put ToDtype("float32") first'
-            )
-        return plan.recolor(_standardize(mean, std, 255.0), dtype=Dtype.FLOAT32)
+        return plan.recolor(_standardize_bytes(mean, std), dtype=_FLOATS)
+
+
+@lru_cache(64)
+def _standardize_bytes(mean: tuple[float, ...], std: tuple[float, ...]) -> Affine:
+    if max(mean) > 1:
+        raise ValueError(
+            f"Normalize scales uint8 pixels to 0..1, but mean={mean} is in pixel units: "
+            'divide mean and std by 255, or put ToDtype("float32") first'
+        )
+    return _standardize(mean, std, 255.0)
 
 
 @lru_cache(64)

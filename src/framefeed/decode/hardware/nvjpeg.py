@@ -41,7 +41,7 @@ def what_is_missing() -> str | None:
 def decode(jpeg: Jpeg, need: Need, stream: "torch.cuda.Stream") -> Picture:
     """RGB on the card, for work on `stream`."""
     layout, library = jpeg.layout, _library()
-    if not markers.has_end(jpeg.data, layout):  # nvJPEG might make up the missing rows.
+    if not markers.has_end(jpeg.data, layout.scan):  # nvJPEG might make up the missing rows.
         raise Refusal("the JPEG has no end marker")
     top, left = (max(start - _MARGIN, 0) // 2 * 2 for start in (need.top, need.left))
     bottom = min(need.bottom + _MARGIN, layout.height)

@@ -1,8 +1,7 @@
 """Plain JPEGs through libjpeg-turbo: only the part that is needed, at only the size needed."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import NamedTuple, cast
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -10,8 +9,8 @@ from framefeed.ceilings import limits
 from framefeed.decode.image import exif, markers
 from framefeed.dtypes import Dtype
 from framefeed.errors import MediaError
-from framefeed.memory import address_of, address_of_bytes
-from framefeed.picture import Encoding, Header, Need, Picture, Plane, Sink
+from framefeed.memory import address_of
+from framefeed.picture import Encoding, Header, Need, Picture, Plane, Region, Sink
 from framefeed.records import maker
 
 _ENCODINGS = {1: Encoding("y"), 3: Encoding("rgb")}
@@ -25,6 +24,12 @@ _DAMAGED = ("premature end of data segment", "bad Huffman code", "instead of RST
 _MOST_PIXELS_PER_BYTE = 2048
 # Chroma is interpolated from its neighbours, which the outermost columns of a part lack.
 _SPARE_COLUMNS = 3
+_LEAST_REDUCED = 4  # the shrink below which `reduction_for` gives 1
+
+# A JPEG, the rows that have been cut from its top, its channels, and the region to decode.
+Part = tuple[bytes, int, int, Region]
+
+_header, _picture, _plane = maker(Header), maker(Picture), maker(Plane)
 
 
 class Jpeg:
@@ -63,83 +68,46 @@ class Jpeg:
         picture = self._decode(Need(0, height, 0, width))
         return cast(np.ndarray, picture.owner) if picture else None
 
-    def part(self, need: Need) -> "Part":
+    def part(self, need: Need) -> Part:
         """What to decode for a need."""
-        data, layout = self.data, self.layout
-        if not markers.has_end(data, layout):  # Stopping above the cut, libjpeg would not notice.
+        data, (_, width, channels, _, scan, unit, restart_interval, _) = self.data, self.layout
+        if not markers.has_end(data, scan):  # Stopping above the cut, libjpeg would not notice.
             raise MediaError(self.name, "the JPEG is cut short")
         top, bottom, left, right, shrink = need
-        reduction, skipped = 1 if shrink < 4 else reduction_for(need), 0
-        if layout.restart_interval:
+        reduction, rows_cut = 1 if shrink < _LEAST_REDUCED else reduction_for(need), 0
+        if restart_interval:
             margin = 2 * reduction - 1  # for chroma, and for reduced rows that lie across the edge
-            data, skipped = markers.between_restarts(
-                data, layout, max(top - margin, 0), bottom + margin
-            )
+            rows = max(top - margin, 0), bottom + margin
+            data, rows_cut = markers.between_restarts(data, self.layout, *rows)
         margin = _SPARE_COLUMNS * reduction
-        left, right = max(left - margin, 0), min(right + margin, layout.width)
-        top, left = top // reduction, (left - left % layout.unit[1]) // reduction
-        height, width = -(-bottom // reduction) - top, -(-right // reduction) - left
-        return _part(
-            (data, skipped // reduction, top, left, height, width, layout.components, reduction)
-        )
+        left = (left - margin) // unit[1] * unit[1] // reduction if left > margin else 0
+        right = right + margin if right + margin < width else width
+        top //= reduction
+        region = top, left, -(-bottom // reduction) - top, -(-right // reduction) - left, reduction
+        return data, rows_cut // reduction, channels, region
 
     def _decode(self, need: Need) -> Picture | None:
         """None if libjpeg-turbo is missing, or stops at an oddity that may be harmless."""
         from framefeed.decode.image import libjpeg
 
         part = self.part(need)
-        if not has_decoder():
+        if not (write_request := libjpeg.request_writer()):
             return None
-        pixels = np.empty((part.height, part.width, part.channels), np.uint8)
-        address, outcome = address_of(pixels), np.zeros((), libjpeg.OUTCOME)
-        libjpeg.serve(part.request(address, address_of(outcome)))
+        _, _, channels, (_, _, height, width, _) = part
+        pixels = np.empty((height, width, channels), np.uint8)
+        outcome = np.zeros((), libjpeg.OUTCOME)
+        libjpeg.serve(write_request(part, address_of(pixels), address_of(outcome)))
         if complaint := outcome["complaint"].item():
             _raise_if_damaged(self.name, complaint.decode())
             return None
-        return part.picture(address, pixels)
+        return picture_of(part, pixels)
 
 
-class Part(NamedTuple):
-    """A rectangle of a JPEG, in the pixels that are left after the reduction."""
-
-    data: bytes
-    rows_cut: int  # from the top of the file, to give `data`
-    top: int
-    left: int
-    height: int
-    width: int
-    channels: int
-    reduction: int
-
-    def request(self, pixels: int, outcome: int) -> bytes:
-        """The native call that decodes this to an address. The part must outlive it."""
-        data, rows_cut, top, left, height, width, channels, reduction = self
-        coded = address_of_bytes(data), len(data)
-        write = _request_writer()
-        assert write
-        return write(
-            *coded, top - rows_cut, left, height, width, channels, reduction, pixels, outcome
-        )
-
-    def picture(self, pixels: int, owner: object) -> Picture:
-        """What lies at that address afterwards."""
-        _, _, top, left, height, width, channels, reduction = self
-        plane = _plane((pixels, height, width, channels, width * channels, _BYTES, 0))
-        return _picture(((plane,), owner, _ENCODINGS[channels], None, reduction, (top, left)))
-
-
-_header, _part, _picture, _plane = maker(Header), maker(Part), maker(Picture), maker(Plane)
-
-
-def has_decoder() -> bool:
-    return _request_writer() is not None
-
-
-@cache  # Numba is not imported until there are pixels to decode.
-def _request_writer() -> Callable[..., bytes] | None:
-    from framefeed.decode.image import libjpeg
-
-    return libjpeg.request_writer()
+def picture_of(part: Part, pixels: np.ndarray) -> Picture:
+    """What a contiguous array holds once a part has been decoded into it."""
+    _, _, channels, (top, left, height, width, reduction) = part
+    plane = _plane((address_of(pixels), height, width, channels, width * channels, _BYTES, 0))
+    return _picture(((plane,), pixels, _ENCODINGS[channels], None, reduction, (top, left)))
 
 
 def _raise_if_damaged(name: str, complaint: str) -> None:

@@ -6,7 +6,7 @@ no GIL, so that one call of a kernel can decode and resample a whole run of phot
 
 import ctypes
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 from struct import Struct
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ import numpy as np
 from numba import types
 from PIL import Image, features
 
+from framefeed.decode.image.jpeg import Part
 from framefeed.kernels.cpu import native, simd
 from framefeed.kernels.jit import callback, inline, routine
 from framefeed.memory import address_of_bytes
@@ -43,7 +44,7 @@ class _Request(NamedTuple):
     outcome: int
 
 
-_REQUEST = Struct(f"{len(_Request._fields)}q")
+_PREFIX, _PART = Struct("5q"), Struct("10q")  # the fields before `data`, and the rest
 
 # The version and the size of jpeg_decompress_struct, in the two interfaces that systems build.
 _INTERFACES = {"6.2": (62, 632), "8.0": (80, 656)}
@@ -87,8 +88,12 @@ _read_scanlines = _function("jpeg_read_scanlines", 3)
 _destroy = _function("jpeg_destroy_decompress", 1)
 
 
-def request_writer() -> Callable[..., bytes] | None:
-    """What packs the fields of a request from `data` on, or None if Pillow has no such library."""
+@cache
+def request_writer() -> Callable[[Part, int, int], bytes] | None:
+    """What writes the call that decodes a part, given addresses for its pixels and its outcome.
+
+    The part must outlive the call. None if Pillow is built on some other libjpeg.
+    """
     interface = _INTERFACES.get(features.version("jpg") or "")
     library = ctypes.CDLL(Image.core.__file__)  # Its names include those of what it links.
     if not (interface and all(hasattr(library, name) for name in _FUNCTIONS)):
@@ -96,7 +101,16 @@ def request_writer() -> Callable[..., bytes] | None:
     for name in _FUNCTIONS:
         address = ctypes.cast(library[name], ctypes.c_void_p).value
         llvmlite.binding.add_symbol(f"framefeed_{name}", address)
-    return partial(_REQUEST.pack, _serve.address, _REQUEST.size, *interface, _give_up.address)
+    prefix = _PREFIX.pack(_serve.address, _PREFIX.size + _PART.size, *interface, _give_up.address)
+
+    def write(part: Part, pixels: int, outcome: int) -> bytes:
+        data, rows_cut, channels, (top, left, height, width, reduction) = part
+        address, top = address_of_bytes(data), top - rows_cut
+        return prefix + _PART.pack(
+            address, len(data), top, left, height, width, channels, reduction, pixels, outcome
+        )
+
+    return write
 
 
 def serve(request: bytes) -> None:

@@ -75,8 +75,8 @@ def _coded_unit(factors: bytes) -> tuple[int, int]:
     return 8 * max([1, *(f & 15 for f in factors)]), 8 * max([1, *(f >> 4 for f in factors)])
 
 
-def has_end(data: bytes, layout: Layout) -> bool:
-    return data.rfind(b"\xff\xd9", layout.scan) >= 0
+def has_end(data: bytes, scan: int) -> bool:
+    return data.rfind(b"\xff\xd9", scan) >= 0
 
 
 def between_restarts(data: bytes, layout: Layout, top: int, bottom: int) -> tuple[bytes, int]:

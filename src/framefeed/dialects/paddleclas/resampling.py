@@ -12,7 +12,7 @@ from framefeed.dialects.paddleclas.base import Operator
 from framefeed.dialects.paddleclas.color import DecodeImage
 from framefeed.draws import Draws
 from framefeed.plan import warp
-from framefeed.plan.axis import Filter
+from framefeed.plan.axis import OVERSHOOTING, Filter
 from framefeed.plan.plan import Box, Plan
 from framefeed.transforms import RandomResizedCrop
 
@@ -174,7 +174,7 @@ class RandomRotation(Operator):
         self.prob = arguments.probability(prob, "prob")
         self.angle = arguments.whole_number(angle, "angle", least=0)
         self.interp_type = _filter_of(interp_type)
-        if self.interp_type.overshoots:
+        if self.interp_type in OVERSHOOTING:
             raise ValueError(f"a rotation is nearest or bilinear, not {self.interp_type}")
         self.keep_size = bool(keep_size)
         self.fill_value = fill_value and arguments.real_number(fill_value, "fill_value")

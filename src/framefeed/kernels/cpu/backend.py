@@ -11,7 +11,7 @@ from framefeed import memory
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu.fused import run_orders
 from framefeed.kernels.cpu.operations import run_operation
-from framefeed.kernels.cpu.orders import order_rewriter, write_order
+from framefeed.kernels.cpu.orders import Reviser, order_rewriter, reviser, write_order
 from framefeed.kernels.cpu.shortcuts import direct, plain_video
 from framefeed.picture import Need, Sink, Source
 from framefeed.plan.job import Job, Repeat
@@ -85,9 +85,12 @@ class CpuBackend:
                 run_orders(b"".join(map(_order, neighbours)))
         self._count_time(started)
 
-    def run_after(self, calls: Sequence[bytes], jobs: Sequence[Job]) -> None:
-        """Run each job after the native call that fills its picture, with no GIL in between."""
-        orders = [call + _order(job) for call, job in zip(calls, jobs, strict=True)]
+    def reviser(self, job: Job) -> Reviser:
+        """What writes orders like that of this job, for `run_orders`."""
+        return reviser(_order(job))
+
+    def run_orders(self, orders: Iterable[bytes]) -> None:
+        """Run orders and native calls in turn, in one call that holds no GIL."""
         started = perf_counter()
         run_orders(b"".join(orders))
         self._count_time(started)

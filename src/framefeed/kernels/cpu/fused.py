@@ -32,7 +32,7 @@ def run_orders(orders: bytes) -> None:
 @inline
 def _run(order: Order) -> None:
     rows, target = _top_down(order.rows, order.target)
-    columns, origin, reduction, subsampling, siting = order[1:6]
+    (columns, origin, reduction), (subsampling, siting) = order[1:4], order[5:7]
     planes, count = order.planes, order.plane_count
     first, last = plane_at(planes, 0), plane_at(planes, count - 1)
     alike = count == 1 or (subsampling == (1, 1) and first.channels == last.channels == 1)

@@ -17,16 +17,20 @@ from framefeed.kernels.color_program import assemble
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.simd import Memory
 from framefeed.kernels.jit import inline
-from framefeed.picture import Plane
+from framefeed.picture import Plane, Region
 from framefeed.plan.axis import Axis
 from framefeed.plan.color import ColorStep
 from framefeed.plan.job import Job, Target
 
 _PLANE_FIELDS = len(Plane._fields)
-# A word of zeros in place of a function, the fields of `Order`, and three lengths.
-_HEAD = Struct("8x 3q2d6q 3q2d6q 2q q 2q 2d 7q q 3q")
+# A word of zeros in place of a function, and the fields of `Order` up to the target's address.
+_VIEW = Struct("8x 3q2d6q 3q2d6q 2q q q")
+_HEAD = Struct(f"{_VIEW.format} 6q 2q 2d q 3q")  # and the rest, with lengths for the tables
 _HEAD_WORDS = _HEAD.size // 8
 _PLANE, _PAIR = Struct(f"{_PLANE_FIELDS}q"), Struct("2q")
+
+# Takes rows, columns, the region that the plane holds in dense bytes, and the target's address.
+Reviser = Callable[[Axis, Axis, Region, int], bytes]
 
 
 class Order(NamedTuple):
@@ -36,9 +40,9 @@ class Order(NamedTuple):
     columns: Axis
     origin: tuple[int, int]
     reduction: int
+    target: Target
     subsampling: tuple[int, int]
     siting: tuple[float, float]
-    target: Target
     uncached: bool  # whether the result will have left the cache before anything reads it
     planes: Memory  # a table for `plane_at`
     plane_count: int
@@ -56,9 +60,22 @@ def write_order(job: Job, uncached: bool) -> bytes:
         channels += plane.channels
         tables += _PLANE.pack(*plane)
     program, size = _program(color, channels)
-    grid = *origin, reduction, *encoding.subsampling, *encoding.siting
-    head = _HEAD.pack(*rows, *columns, *grid, *target, uncached, len(planes), len(frames), size)
+    grid, lengths = encoding.subsampling + encoding.siting, (len(planes), len(frames), size)
+    head = _HEAD.pack(*rows, *columns, *origin, reduction, *target, *grid, uncached, *lengths)
     return b"".join([head, tables, *starmap(_PAIR.pack, frames), program])
+
+
+def reviser(order: bytes) -> Reviser:
+    """Writes orders that differ from this one, of one plane, only in their geometry."""
+    middle, end = order[_VIEW.size : _HEAD.size], order[_HEAD.size + _PLANE.size :]
+    pixels, _, _, channels, _, dtype, _ = _PLANE.unpack_from(order, _HEAD.size)
+
+    def revise(rows: Axis, columns: Axis, region: Region, address: int) -> bytes:
+        top, left, height, width, reduction = region
+        plane = _PLANE.pack(pixels, height, width, channels, width * channels, dtype, 0)
+        return _VIEW.pack(*rows, *columns, top, left, reduction, address) + middle + plane + end
+
+    return revise
 
 
 @lru_cache(256)
@@ -78,9 +95,9 @@ def order_rewriter(order: bytes, plane_count: int) -> Callable[[tuple[Plane, ...
 @inline
 def read_order(words: Memory) -> tuple[Order, int]:
     """The order at a pointer to int64, and the count of its words."""
-    floats, at = simd.recast(words, np.float64), simd.advance(words, 30)
+    floats, at = simd.recast(words, np.float64), simd.advance(words, 26)
     target = Target(at[0], at[1], at[2], at[3], at[4], at[5], at[6])
-    plane_count, frame_count, program_size = at[8], at[9], at[10]
+    plane_count, frame_count, program_size = words[38], words[39], words[40]
     frames_at = _HEAD_WORDS + plane_count * _PLANE_FIELDS
     program_at = frames_at + 2 * frame_count
     order = Order(
@@ -88,10 +105,10 @@ def read_order(words: Memory) -> tuple[Order, int]:
         _axis_at(simd.advance(words, 12)),
         (words[23], words[24]),
         words[25],
-        (words[26], words[27]),
-        (floats[28], floats[29]),
         target,
-        at[7] != 0,
+        (words[33], words[34]),
+        (floats[35], floats[36]),
+        words[37] != 0,
         simd.advance(words, _HEAD_WORDS),
         plane_count,
         simd.advance(words, frames_at),
