@@ -8,6 +8,10 @@ import numpy as np
 from framefeed.dtypes import STORED_IN, Dtype
 from framefeed.memory import address_of
 
+# A plane with this for its `frame_stride` has frames that lie anywhere, as a decoder's do. At its
+# `address` is a list of theirs, as int64. Only the CPU's kernels take such planes.
+LISTED = -(1 << 63)
+
 
 class Plane(NamedTuple):
     """Rows of pixels in memory. Each row is dense, with `channels` values for each pixel."""
@@ -99,6 +103,12 @@ class Need(NamedTuple):
 Region = tuple[int, int, int, int, int]
 
 Sink = Callable[[int, Picture], None]
+# Takes a picture, and where in it each frame that it holds is. It may hold frames not asked for.
+Receiver = Callable[[Picture, dict[int, int]], None]
+
+
+def sink_into(receive: Receiver) -> Sink:
+    return lambda frame, picture: receive(picture, {frame: 0})
 
 
 class Source(Protocol):

@@ -25,9 +25,9 @@ def fed(monkeypatch):
     """The numbers of the packets that reads give to decoders."""
     numbers, feed = [], cursor.Cursor._feed
 
-    def spy(self, *arguments):
-        numbers.append(self._packets.number)
-        return feed(self, *arguments)
+    def spy(self, first, packets, skips):
+        numbers.extend(range(first, first + len(packets)))
+        return feed(self, first, packets, skips)
 
     monkeypatch.setattr(cursor.Cursor, "_feed", spy)
     return numbers

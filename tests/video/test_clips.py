@@ -9,7 +9,7 @@ import torch
 
 import framefeed as ff
 import framefeed.transforms as T
-from framefeed.kernels.cpu import backend
+from framefeed.kernels.cpu.backend import CpuBackend
 from framefeed.threads import allow_threads
 from tests.video.kinds import FRAMES, UNEVEN_TIMES, remux
 from tests.videos import numbers_of, write_video
@@ -188,10 +188,10 @@ def test_overlapping_clips_equal_those_read_alone(video, transform, batch_size):
 
 
 def test_overlapping_clips_resample_each_frame_once(video, monkeypatch):
-    jobs, run = [], backend.run_orders
-    monkeypatch.setattr(backend, "run_orders", lambda order: jobs.append(order) or run(order))
+    jobs, run = [], CpuBackend.run
+    monkeypatch.setattr(CpuBackend, "run", lambda self, job: jobs.append(job) or run(self, job))
     assert len(list(video.clips(ff.Windows(10, stride=2), T.Resize(32)))) == 21
-    assert len(jobs) == FRAMES
+    assert sum(len(job.frames) for job in jobs) == FRAMES
 
 
 def test_clips_do_not_share_memory(video):

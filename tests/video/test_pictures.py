@@ -77,8 +77,8 @@ def test_colours_follow_the_tags(tmp_path, chroma, depth, codec, matrix, full_ra
 @pytest.mark.parametrize("layout", ["thwc", "cthw"])
 @pytest.mark.parametrize(("matrix", "full_range"), [(1, False), (2, True), (9, False)])
 def test_the_short_cut_for_plain_reads(tmp_path, monkeypatch, layout, matrix, full_range):
-    taken, convert = [], plain_video.converter
-    monkeypatch.setattr(plain_video, "converter", lambda *a: taken.append(convert(*a)) or taken[-1])
+    taken, convert = [], plain_video.convert
+    monkeypatch.setattr(plain_video, "convert", lambda *a: taken.append(convert(*a)) or taken[-1])
     path, tags = tmp_path / "plain.mkv", {"colorspace": matrix, "color_range": 1 + full_range}
     yuv = write_yuv(path, size=(21, 150), noisy=True, **tags)
     expected = 255 * reference.yuv_to_signal(yuv, SHARES[matrix], 8, full_range).clip(0, 1)
@@ -90,7 +90,7 @@ def test_the_short_cut_for_plain_reads(tmp_path, monkeypatch, layout, matrix, fu
             )
             part = expected[top : top + height, left : left + width]
             reference.assert_close(pixels[0], part, 0.3, 0.6)
-    assert list(map(bool, taken)) == [True] * 3
+    assert taken == [True] * 3
 
 
 @pytest.mark.parametrize("at_end", [False, True])

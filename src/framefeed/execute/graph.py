@@ -5,6 +5,7 @@ matter. Each source is then read once, and its frames flow forward a few at a ti
 intermediate clip is ever whole in memory.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -14,20 +15,18 @@ import numpy as np
 from framefeed.arrays import Array
 from framefeed.decode.image.jpeg import Jpeg
 from framefeed.dtypes import Dtype
-from framefeed.execute.frames import frame_receiver, is_series
 from framefeed.execute.overlap import Overlaps
 from framefeed.execute.photos import Photo, draw_photos, is_one_job, joins_run, photo_job
 from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
-from framefeed.picture import Decoded, Need, Picture, Source
+from framefeed.picture import Decoded, Need, Picture, Receiver, Source
 from framefeed.plan.job import Backend, Job
 from framefeed.plan.nodes import Node, Operation, Stage, Step, Stored, union_of
-from framefeed.threads import parallel_map
+from framefeed.threads import Item, parallel_map
 
 if TYPE_CHECKING:
     from framefeed.kernels.cpu.backend import CpuBackend
 
-# Takes a picture, and where in it each frame that it holds is. It may hold frames not asked for.
-Receiver = Callable[[Picture, dict[int, int]], None]
+_RGB_FLOAT_BYTES = 12
 
 
 class Demand(NamedTuple):
@@ -83,10 +82,7 @@ class Graph:
             if frames:
                 draw(backend, stage, picture, frames, target, pixels)
 
-        receiver: Receiver = receive
-        if is_series(stage, pixels):
-            receiver = frame_receiver(cast("CpuBackend", backend), stage, uses, target, pixels)
-        self._ask(stage.input, Demand(uses, _need_of(stage), receiver))
+        self._ask(stage.input, Demand(uses, _need_of(stage), receive))
 
     def run(self) -> None:
         # A node is served after all that use it, so that their demands are one.
@@ -180,8 +176,10 @@ class Graph:
 
         def receive(picture: Picture, slots: dict[int, int]) -> None:
             pairs = [(slots[at], frame) for at in slots for frame in uses.get(at, ())]
-            if not pairs:
-                return
+            for some in self._chunks(pairs, math.prod(shape)):
+                compute(picture, some)
+
+        def compute(picture: Picture, pairs: list[tuple[int, int]]) -> None:
             pixels = _unchanged(picture, shape, dtype, pairs) if keeps_pixels else None
             if pixels is None:
                 pixels = backend.empty((len(pairs), *shape), dtype)
@@ -201,26 +199,33 @@ class Graph:
 
     def _stream(self, pixels: Array, dtype: Dtype, demand: Demand) -> None:
         picture = picture_of(self._backend, pixels, dtype)
-        _, channels, height, width = pixels.shape
-        frames = sorted(demand.frames)
-        size = max(self._backend.chunk_bytes // (channels * height * width), 1)
+        chunks = self._chunks(sorted(demand.frames), math.prod(pixels.shape[1:]))
 
-        def send(first: int) -> None:
-            demand.receive(picture, {at: at for at in frames[first : first + size]})
+        def send(frames: list[int]) -> None:
+            demand.receive(picture, {at: at for at in frames})
 
-        if len(frames) <= size:
-            send(0)
+        if len(chunks) == 1:
+            send(chunks[0])
         else:
-            parallel_map(send, range(0, len(frames), size))
+            parallel_map(send, chunks)
 
     def _decode(self, source: Source, demand: Demand) -> None:
-        def sink(frame: int, picture: Picture) -> None:
-            if picture.encoding.hdr or picture.coded_size:
-                size = source.header.height, source.header.width
-                picture = as_displayed(self._backend, picture, size, demand.need)
-            demand.receive(picture, {frame: 0})
+        backend, need = self._backend, demand.need
 
-        self._backend.read(source, sorted(demand.frames), demand.need, sink)
+        def receive(picture: Picture, slots: dict[int, int]) -> None:
+            if not (picture.encoding.hdr or picture.coded_size):
+                demand.receive(picture, slots)
+                return
+            size = source.header.height, source.header.width
+            for frames in self._chunks([*slots], _RGB_FLOAT_BYTES * math.prod(size)):
+                shown = as_displayed(backend, picture, [slots[at] for at in frames], size, need)
+                demand.receive(shown, {frame: slot for slot, frame in enumerate(frames)})
+
+        backend.read(source, sorted(demand.frames), need, receive)
+
+    def _chunks(self, frames: list[Item], frame_bytes: int) -> list[list[Item]]:
+        size = max(self._backend.chunk_bytes // max(frame_bytes, 1), 1)
+        return [frames[first : first + size] for first in range(0, len(frames), size)]
 
 
 def _uses(stage: Stage, frames: Iterable[int]) -> dict[int, list[int]]:

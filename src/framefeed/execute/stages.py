@@ -175,8 +175,10 @@ def _border_jobs(
     return jobs
 
 
-def as_displayed(backend: Backend, picture: Picture, size: tuple[int, int], need: Need) -> Picture:
-    """The needed part of a frame that is HDR or of the wrong size, as RGB of the right `size`.
+def as_displayed(
+    backend: Backend, picture: Picture, frames: list[int], size: tuple[int, int], need: Need
+) -> Picture:
+    """The needed part of some frames that are HDR or of the wrong size, as RGB of that `size`.
 
     Neither conversion can trade places with a stage's resize, so they get a pass of their own.
     """
@@ -185,8 +187,9 @@ def as_displayed(backend: Backend, picture: Picture, size: tuple[int, int], need
     columns = Axis.window(0, width).resize(size[1], Filter.BILINEAR, True)
     rows = rows.crop(need.top, need.bottom - need.top)
     columns = columns.crop(need.left, need.right - need.left)
-    pixels = backend.empty((1, 3, rows.count, columns.count), Dtype.FLOAT32)
+    pixels = backend.empty((len(frames), 3, rows.count, columns.count), Dtype.FLOAT32)
     address, strides = backend.locate(pixels)
     target = Target(address, Dtype.FLOAT32, 3, *strides)
-    backend.run(Job(picture, rows, columns, to_rgb(picture.encoding), target, [(0, 0)], pixels))
+    pairs = [(frame, place) for place, frame in enumerate(frames)]
+    backend.run(Job(picture, rows, columns, to_rgb(picture.encoding), target, pairs, pixels))
     return picture_of(backend, pixels, Dtype.FLOAT32, (need.top, need.left))

@@ -1,11 +1,11 @@
 """What a back end is asked to do: one pass from a picture's planes to a block of memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
-from framefeed.picture import Need, Picture, Plane, Sink, Source
+from framefeed.picture import Need, Picture, Receiver, Source
 from framefeed.plan.axis import Axis
 from framefeed.plan.color import ColorStep
 from framefeed.plan.nodes import Operation, Stage
@@ -37,10 +37,6 @@ class Job(NamedTuple):
     pixels: Array  # the array that the target lies in
 
 
-# Does a job of one frame again, from other planes of the same kind to another frame of the target.
-Repeat = Callable[[tuple[Plane, ...], int], object]
-
-
 class Backend(Protocol):
     """Executes jobs and operations. Their effects must follow the order of the calls."""
 
@@ -59,7 +55,7 @@ class Backend(Protocol):
     def locate(self, array: Array) -> tuple[int, tuple[int, ...]]:
         """The address of an array, and its strides in bytes."""
 
-    def read(self, source: Source, frames: Sequence[int], need: Need, sink: Sink) -> None:
+    def read(self, source: Source, frames: Sequence[int], need: Need, receive: Receiver) -> None:
         """`source.read`, or the same from a decoder of the back end's own."""
 
     def write_directly(

@@ -46,12 +46,13 @@ def read(
         raise Refusal(f"NVDEC would not give the CPU's pixels for {source.index.codec}")
     in_sink = False
 
-    def deliver(number: int, frame: av.VideoFrame) -> None:
+    def deliver(frames: dict[int, av.VideoFrame]) -> None:
         nonlocal in_sink
-        picture = _picture_of(frame, source)
-        in_sink = True
-        sink(number, picture)
-        in_sink = False
+        for number, frame in frames.items():
+            picture = _picture_of(frame, source)
+            in_sink = True
+            sink(number, picture)
+            in_sink = False
 
     stream.query()  # A thread is bound to torch's context only by its first call to CUDA.
     try:

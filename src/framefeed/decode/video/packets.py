@@ -1,7 +1,6 @@
 """Reading packets by number. Seeking is only ever a shortcut: each landing is checked."""
 
 from bisect import bisect
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -29,20 +28,21 @@ class Packets:
         self._sizes = index.packet_sizes.data
         self._barriers = index.new_parameters.tolist()
         self._upcoming = container.packets()
-        self._ahead: deque[av.Packet] = deque()
+        self._ahead: list[av.Packet] = []
 
-    def read(self, last: int = 0) -> av.Packet:
-        """The next packet. All up to `last` must be read before any seek."""
-        if not self._ahead:
+    def read(self, count: int, last: int = 0) -> list[av.Packet]:
+        """The next `count` packets. All up to `last` must be read before any seek."""
+        ahead, start = self._ahead, self.number
+        if len(ahead) < count:
             # Decoding drives the demuxer out of the cache, so taking turns triples its cost.
-            sizes = self._sizes[self.number : last + 1][:_MOST_AHEAD]
-            count = min(len(sizes), _MOST_BYTES_AHEAD // max(sizes, default=1))
-            self._ahead.extend(islice(self._upcoming, count or 1))
-        packet = self._ahead.popleft() if self._ahead else None
-        if packet is None or packet.size != self._sizes[self.number]:
+            sizes = self._sizes[start : last + 1][:_MOST_AHEAD]
+            worthwhile = min(len(sizes), _MOST_BYTES_AHEAD // max(sizes, default=1))
+            ahead += islice(self._upcoming, max(worthwhile, count) - len(ahead))
+        packets, self._ahead = ahead[:count], ahead[count:]
+        self.number += count
+        if [packet.size for packet in packets] != self._sizes[start : self.number].tolist():
             raise MediaError(self._container.name, "the file has changed since it was opened")
-        self.number += 1
-        return packet
+        return packets
 
     def seek(self, keyframe: Keyframe) -> bool:
         """Make `keyframe` the next packet. If that fails, the container is of no further use."""

@@ -27,7 +27,7 @@ _FILTERS = {
 }
 # In MP4 and its like, units follow their lengths. By first byte: the mask, and an SPS's value.
 _SEQUENCE_SETS = {"h264": (0x1F, 7), "hevc": (0x7E, 33 << 1)}
-_PARTS_IN_A_DECODER = 64  # more than it can hold frames
+_PARTS_IN_A_DECODER = 128  # more than it can hold frames, and a burst of packets besides
 _HASTY = {"skip_loop_filter": "all", "skip_idct": "all", "flags2": "+showall"}
 
 

@@ -1,15 +1,19 @@
 """Describing FFmpeg's frames to the kernels, without copying them."""
 
 import re
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import av
 import numpy as np
 
+from framefeed.decode.video.index import Index
 from framefeed.dtypes import Dtype
-from framefeed.picture import BT601, BT709, BT2020, Encoding, Orientation, Picture, Plane
+from framefeed.picture import BT601, BT709, BT2020, LISTED, Encoding, Orientation, Picture, Plane
 from framefeed.records import maker
 
 # The numbers of the tags are those of ITU-T H.273.
@@ -42,7 +46,11 @@ _PLANES = {
 }
 
 _plane, _picture = maker(Plane), maker(Picture)
-_colour_tags = attrgetter("color_range", "colorspace", "color_trc", "color_primaries")
+_COLOUR_TAGS = ["color_range", "colorspace", "color_trc", "color_primaries"]
+_SITING_TAG = ["chroma_location"] if hasattr(av.VideoFrame, "chroma_location") else []  # PyAV 19
+_colour_tags, _tags_of = attrgetter(*_COLOUR_TAGS), attrgetter(*_COLOUR_TAGS, *_SITING_TAG)
+_form_of = attrgetter("format.name", "height", "width", *_COLOUR_TAGS, *_SITING_TAG)
+_planes_of, _address_and_stride = attrgetter("planes"), attrgetter("buffer_ptr", "line_size")
 
 
 class ColourTags(NamedTuple):
@@ -61,8 +69,9 @@ class Layout(NamedTuple):
     encoding: Encoding
 
 
-def picture_of(frame: av.VideoFrame, codec: str, size: tuple[int, int], tonemap: bool) -> Picture:
-    """The picture that `frame` holds, in a video whose header gives `size`."""
+def picture_of(frame: av.VideoFrame, index: Index, tonemap: bool) -> Picture:
+    """The picture that a frame of this video holds."""
+    codec, size = index.codec, (index.height, index.width)
     name, planes, tags = frame.format.name, frame.planes, _tags_of(frame)
     channels, dtype, encoding = _layout(name, name, tags, codec, tonemap)
     if not channels or planes[0].line_size < 0:
@@ -75,6 +84,37 @@ def picture_of(frame: av.VideoFrame, codec: str, size: tuple[int, int], tonemap:
     ]
     coded_size = None if (own := (frame.height, frame.width)) == size else own
     return _picture((tuple(described), frame, encoding, coded_size, 1, (0, 0)))
+
+
+def pictures_of(
+    frames: Mapping[int, av.VideoFrame], index: Index, tonemap: bool
+) -> Iterator[tuple[Picture, dict[int, int]]]:
+    """A picture for each series of frames that are alike, and the place in it of each number."""
+    for _, alike in groupby(frames.items(), lambda item: _form_of(item[1])):
+        numbers, series = zip(*alike, strict=True)
+        first = picture_of(series[0], index, tonemap)
+        if len(series) > 1 and (joined := _joined(first, series)):
+            yield joined, {number: slot for slot, number in enumerate(numbers)}
+            continue
+        yield first, {numbers[0]: 0}
+        for number in numbers[1:]:
+            yield picture_of(frames[number], index, tonemap), {number: 0}
+
+
+def _joined(first: Picture, frames: Sequence[av.VideoFrame]) -> Picture | None:
+    """One picture of all the frames, if their planes differ from `first`'s only in address."""
+    if first.owner is not frames[0]:  # It had to be converted.
+        return None
+    # No list of planes is made: so many objects at once would set off the garbage collector.
+    each_plane = chain.from_iterable(map(_planes_of, frames))
+    places = array("q", chain.from_iterable(map(_address_and_stride, each_plane)))
+    planes, tables, step = [], [], len(places) // len(frames)
+    for number, model in enumerate(first.planes):
+        if places[2 * number + 1 :: step].count(model.row_stride) < len(frames):
+            return None
+        tables.append(places[2 * number :: step])
+        planes.append(_plane((tables[-1].buffer_info()[0], *model[1:-1], LISTED)))
+    return _picture((tuple(planes), (frames, tables), *first[2:]))
 
 
 def layout_of(frame: av.VideoFrame, name: str, codec: str, tonemap: bool) -> Layout:
@@ -102,10 +142,6 @@ def retag(frame: av.VideoFrame, tags: ColourTags) -> None:
     frame.color_range, frame.colorspace, frame.color_trc, frame.color_primaries = tags
     if not tags.range and frame.format.name.startswith("yuvj"):  # a name that lingers too
         frame.color_range = _LIMITED_RANGE
-
-
-def _tags_of(frame: av.VideoFrame) -> tuple[int, ...]:
-    return *_colour_tags(frame), getattr(frame, "chroma_location", 0)  # which PyAV 18 lacks
 
 
 def _channels_of(name: str) -> tuple[str, ...]:
@@ -143,7 +179,7 @@ def _plain_format(name: str) -> str:
 @lru_cache
 def _layout(name: str, decoded_as: str, tags: tuple[int, ...], codec: str, tonemap: bool) -> Layout:
     """It has no channels if kernels cannot read the pixel format `name`."""
-    colour_range, matrix, transfer, primaries, chroma_location = tags
+    colour_range, matrix, transfer, primaries, chroma_location, *_ = *tags, 0  # unstated in PyAV 18
     chroma_location = chroma_location or (_CENTRE if codec in _CENTRED_CHROMA_CODECS else _LEFT)
     described, planes = av.VideoFormat(name), _channels_of(name)
     depth = described.components[0].bits

@@ -1,14 +1,15 @@
 """Delivering the frames of one read after another, falling back when a shortcut fails."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
+from operator import attrgetter
 
-import av
 import numpy as np
 from av.codec.hwaccel import HWAccel
 
 from framefeed.ceilings import limits
 from framefeed.decode.files import File
-from framefeed.decode.video.cursor import Cursor, Spoiled
+from framefeed.decode.video.cursor import Burst, Cursor, Spoiled
 from framefeed.decode.video.index import Index
 from framefeed.decode.video.schedule import Run, is_worth_threads, join, runs_by_gop
 from framefeed.errors import MediaError
@@ -17,7 +18,9 @@ KEPT_BYTES = 1 << 29
 _MAX_DECODER_THREADS = 12
 _MOST_BITS_ON_A_GPU = 24  # for each pixel, as in P010
 
-Deliver = Callable[[int, av.VideoFrame], None]
+Deliver = Callable[[Burst], None]
+
+_size_of = attrgetter("height", "width")
 
 
 class Reader:
@@ -28,7 +31,7 @@ class Reader:
         self._index = index  # less the keyframes that have proved false
         self._cursor: Cursor | None = None
         self._careful = False
-        self._kept: dict[int, av.VideoFrame] = {}
+        self._kept: Burst = {}
 
     def has_a_head_start(self, frame: int) -> bool:
         if frame in self._kept:
@@ -40,22 +43,24 @@ class Reader:
         self, frames: Sequence[int], later: np.ndarray | None, threads: int, deliver: Deliver
     ) -> None:
         """Deliver `frames`. `later` marks those of the video that the next reads may want."""
-        missing, name = set(frames), self._file.name
+        missing = set(frames)
+        is_later = (lambda frame: False) if later is None else later.data.__getitem__
 
-        def take(frame: int, picture: av.VideoFrame) -> None:
-            if frame in missing:
-                missing.remove(frame)
-                limits.check_frame(name, picture.height, picture.width)
-                deliver(frame, picture)
-            if later is not None and later[frame]:
-                self._keep(frame, picture)
+        def take(burst: Burst) -> None:
+            if due := {frame: burst[frame] for frame in burst if frame in missing}:
+                missing.difference_update(due)
+                for size in set(map(_size_of, due.values())):
+                    limits.check_frame(self._file.name, *size)
+                deliver(due)
+            if spare := {frame: burst[frame] for frame in filter(is_later, burst)}:
+                self._keep(spare)
 
         def is_wanted(frame: int) -> bool:
-            return frame in missing or (later is not None and bool(later[frame]))
+            return frame in missing or bool(is_later(frame))
 
         kept, self._kept = self._kept, {}
-        for frame in list(kept):
-            take(frame, kept.pop(frame))
+        take(kept)
+        del kept
         if not missing:
             return
         runs = runs_by_gop(self._index, sorted(missing))
@@ -84,11 +89,11 @@ class Reader:
         self._kept.clear()
         self._close_cursor()
 
-    def _keep(self, frame: int, picture: av.VideoFrame) -> None:
-        bits = picture.format.padded_bits_per_pixel or _MOST_BITS_ON_A_GPU
-        size = picture.height * picture.width * bits // 8
-        if (len(self._kept) + 1) * size <= KEPT_BYTES:
-            self._kept[frame] = picture
+    def _keep(self, burst: Burst) -> None:
+        largest = max(burst.values(), key=_size_of)
+        bits = largest.format.padded_bits_per_pixel or _MOST_BITS_ON_A_GPU
+        room = KEPT_BYTES * 8 // (largest.height * largest.width * bits) - len(self._kept)
+        self._kept.update(islice(burst.items(), max(room, 0)))
 
     def _leads_on(self, run: Run, later: np.ndarray) -> bool:
         """Whether later reads want frames that are cheaper to reach from the end of `run`."""
@@ -122,8 +127,9 @@ class Reader:
             self._close_cursor()
             cursor = self._cursor = Cursor(self._file, self._index, threads, careful, self._hwaccel)
         try:
-            for frame, picture in cursor.decode(run, is_wanted, stay):
-                take(frame, picture)
+            for burst in cursor.decode(run, is_wanted, stay):
+                take(burst)
+                burst.clear()  # so that the decoder can use that memory again
         except BaseException:
             self._close_cursor()
             raise

@@ -11,12 +11,13 @@ from framefeed.ceilings import limits
 from framefeed.decode.files import File, FileLike
 from framefeed.decode.video.cache import index_of
 from framefeed.decode.video.container import ffmpeg_errors
-from framefeed.decode.video.pictures import picture_of
+from framefeed.decode.video.cursor import Burst
+from framefeed.decode.video.pictures import picture_of, pictures_of
 from framefeed.decode.video.pool import ReaderPool
 from framefeed.decode.video.reading import Deliver
 from framefeed.decode.video.schedule import Run, divide, is_worth_threads, runs_by_gop
 from framefeed.errors import MediaError
-from framefeed.picture import Header, Need, Orientation, Sink
+from framefeed.picture import Header, Need, Orientation, Receiver, Sink
 from framefeed.threads import parallel_map, thread_count
 
 Hdr = Literal["tonemap", "raw"]
@@ -68,11 +69,20 @@ class VideoSource:
         self.outlook.later = later
 
     def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
-        codec, size = self.index.codec, (self.index.height, self.index.width)
-        self.decode(
-            frames,
-            lambda frame, picture: sink(frame, picture_of(picture, codec, size, self.tonemap)),
-        )
+        def deliver(burst: Burst) -> None:
+            for number, frame in burst.items():
+                sink(number, picture_of(frame, self.index, self.tonemap))
+
+        self.decode(frames, deliver)
+
+    def read_bursts(self, frames: Sequence[int], receive: Receiver) -> None:
+        """`read`, with as many frames in each picture as are decoded together and are alike."""
+
+        def deliver(burst: Burst) -> None:
+            for picture, slots in pictures_of(burst, self.index, self.tonemap):
+                receive(picture, slots)
+
+        self.decode(frames, deliver)
 
     def decode(
         self, frames: Sequence[int], deliver: Deliver, hwaccel: HWAccel | None = None

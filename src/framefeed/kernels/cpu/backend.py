@@ -11,10 +11,10 @@ from framefeed import memory
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu.fused import run_orders
 from framefeed.kernels.cpu.operations import run_operation
-from framefeed.kernels.cpu.orders import Reviser, order_rewriter, reviser, write_order
+from framefeed.kernels.cpu.orders import Reviser, reviser, write_order
 from framefeed.kernels.cpu.shortcuts import direct, plain_video
-from framefeed.picture import Need, Sink, Source
-from framefeed.plan.job import Job, Repeat
+from framefeed.picture import Need, Receiver, Source, sink_into
+from framefeed.plan.job import Job
 from framefeed.plan.nodes import Operation, Stage
 from framefeed.threads import parallel_map, row_bands
 
@@ -37,8 +37,11 @@ class CpuBackend:
     def locate(self, array: np.ndarray) -> tuple[int, tuple[int, ...]]:
         return memory.address_of(array), array.strides
 
-    def read(self, source: Source, frames: Sequence[int], need: Need, sink: Sink) -> None:
-        source.read(frames, need, sink)
+    def read(self, source: Source, frames: Sequence[int], need: Need, receive: Receiver) -> None:
+        if hasattr(source, "read_bursts"):  # A video's class would bring FFmpeg in for photos too.
+            source.read_bursts(frames, receive)
+        else:
+            source.read(frames, need, sink_into(receive))
 
     def write_directly(
         self, stage: Stage, source: np.ndarray, target: np.ndarray, origin: tuple[int, int]
@@ -50,10 +53,7 @@ class CpuBackend:
 
     def run(self, job: Job) -> None:
         started = perf_counter()
-        if convert := plain_video.converter(job, _is_uncached(job)):
-            for _, frame in job.frames:
-                convert(job.picture.planes, frame)
-        else:
+        if not plain_video.convert(job, _is_uncached(job)):
             self.prepare(job)()
         self._count_time(started)
 
@@ -62,17 +62,6 @@ class CpuBackend:
         if _is_large(job):
             return partial(parallel_map, run_orders, [*map(_order, _bands(job))])
         return partial(run_orders, _order(job))
-
-    def repeater(self, job: Job) -> Repeat:
-        """A job of one frame, with as much of its Python done as other frames can share."""
-        if convert := plain_video.converter(job, _is_uncached(job)):
-            return convert
-        count = len(job.picture.planes)
-        if _is_large(job):
-            rewrites = [order_rewriter(_order(band), count) for band in _bands(job)]
-            return lambda *frame: parallel_map(lambda band: run_orders(band(*frame)), rewrites)
-        rewrite = order_rewriter(_order(job), count)
-        return lambda planes, frame: run_orders(rewrite(planes, frame))
 
     def run_all(self, jobs: Iterable[Job]) -> None:
         """Run jobs in turn, with neighbours that are not large in one call that holds no GIL."""

@@ -34,6 +34,7 @@ _MOST_SHRINK = 4.5  # of the rows
 _MOST_WORK = 50  # in taps of that pass over the main planes, for each pixel of the result
 _MOST_RGB_TAPS = 6  # across, which bicubic and Lanczos pass at a small shrink
 
+Lines = tuple[Memory, Memory, Memory]  # one for each channel, of any type
 Rows = tuple[Memory, Memory, Memory]  # a ring's lines, the slots of some of them, and their weights
 
 
@@ -193,15 +194,26 @@ def _moved(outlet: Outlet, offset: int) -> Outlet:
 def _mix(first: Memory, lines: Memory, matrix: Memory, outlet: Outlet) -> None:
     """Mix a line with the second and third of `lines`."""
     address, apart, count, streams, _ = outlet
+    inputs = first, simd.advance(lines, LINE_STRIDE), simd.advance(lines, 2 * LINE_STRIDE)
     for channel in range(3):
         row = simd.advance(matrix, channel * MIX_ROW)
-        a, b, c, offset, low, high = row[0], row[1], row[2], row[3], row[4], row[5]
-        for step in range(0, count, STEP):
-            x = min(step, count - STEP)
-            total = simd.load(first, x, STEP) * a + offset
-            total += simd.load(lines, LINE_STRIDE + x, STEP) * b
-            total += simd.load(lines, 2 * LINE_STRIDE + x, STEP) * c
-            store_floats(clamp(total, low, high), address + channel * apart + 4 * x, streams)
+        mix_channel(inputs, (True, True), count, row, address + channel * apart, streams)
+
+
+@inline
+def mix_channel(
+    lines: Lines, uses: tuple[bool, bool], count: int, row: Memory, address: int, streams: bool
+) -> None:
+    """Store the floats that a row of `scale_row` gives. `uses` is for the last two lines."""
+    a, b, c, offset, low, high = row[0], row[1], row[2], row[3], row[4], row[5]
+    for step in range(0, count, STEP):
+        x = min(step, count - STEP)
+        total = simd.cast(simd.load(lines[0], x, STEP), np.float32) * a + offset
+        if uses[0]:
+            total += simd.cast(simd.load(lines[1], x, STEP), np.float32) * b
+        if uses[1]:
+            total += simd.cast(simd.load(lines[2], x, STEP), np.float32) * c
+        store_floats(clamp(total, low, high), address + 4 * x, streams)
 
 
 @inline

@@ -17,7 +17,7 @@ from framefeed.kernels.color_program import assemble
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.simd import Memory
 from framefeed.kernels.jit import inline
-from framefeed.picture import Plane, Region
+from framefeed.picture import LISTED, Plane, Region
 from framefeed.plan.axis import Axis
 from framefeed.plan.color import ColorStep
 from framefeed.plan.job import Job, Target
@@ -85,13 +85,6 @@ def _program(color: tuple[ColorStep, ...], channels: int) -> tuple[bytes, int]:
     return program.tobytes() + bytes(program.nbytes % 8), len(program)
 
 
-def order_rewriter(order: bytes, plane_count: int) -> Callable[[tuple[Plane, ...], int], bytes]:
-    """What gives this order of one frame with other planes, and another frame of the target."""
-    middle = Struct(f"{plane_count * _PLANE_FIELDS + 2}q")
-    head, program = order[: _HEAD.size], order[_HEAD.size + middle.size :]
-    return lambda planes, frame: head + middle.pack(*sum(planes, ()), 0, frame) + program
-
-
 @inline
 def read_order(words: Memory) -> tuple[Order, int]:
     """The order at a pointer to int64, and the count of its words."""
@@ -131,3 +124,11 @@ def _axis_at(at: Memory) -> Axis:
 def plane_at(table: Memory, number: int) -> Plane:
     row = simd.advance(table, number * _PLANE_FIELDS)
     return Plane(row[0], row[1], row[2], row[3], row[4], row[5], row[6])
+
+
+@inline
+def start_of(plane: Plane, frame: int) -> int:
+    """The address of one frame of a plane."""
+    if plane.frame_stride == LISTED:
+        return simd.pointer(plane.address, np.int64)[frame]
+    return plane.address + frame * plane.frame_stride

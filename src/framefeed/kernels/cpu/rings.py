@@ -12,6 +12,7 @@ import numpy as np
 from framefeed.dtypes import Dtype
 from framefeed.kernels.cpu import simd
 from framefeed.kernels.cpu.groups import Group, plane_of, reach
+from framefeed.kernels.cpu.orders import start_of
 from framefeed.kernels.cpu.pixels import ITEM_BYTES, RUN, split_bytes
 from framefeed.kernels.cpu.simd import LANES, TABLE_BYTES, Memory, Vec
 from framefeed.kernels.jit import inline, routine
@@ -162,7 +163,7 @@ def _copy_rows(group: Group, ring: Ring, frame: int, first: int) -> None:
     batch, item = _LINES // group.channels, ring.tables.item
     for number in range(group.count):
         plane = plane_of(group, number)
-        address = plane.address + frame * plane.frame_stride + ring.left * plane.channels * item
+        address = start_of(plane, frame) + ring.left * plane.channels * item
         address += (group.rows.starts[0] + first) * plane.row_stride
         count = (ring.right - ring.left) * item
         for y in range(batch):

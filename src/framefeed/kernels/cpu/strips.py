@@ -21,6 +21,7 @@ from framefeed.kernels.cpu.blocks import (
     write_block,
 )
 from framefeed.kernels.cpu.groups import Group, TapPointers, plane_of, reach
+from framefeed.kernels.cpu.orders import start_of
 from framefeed.kernels.cpu.pixels import ITEM_BYTES, RUN, WIDE, blend_rows, unpack, unpack_bytes
 from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory
 from framefeed.kernels.jit import inline, routine
@@ -108,7 +109,7 @@ def _read_block(
 @inline
 def _row_address(plane: Plane, frame: int, taps: TapPointers, row: int) -> int:
     """Where the first of the rows starts that an output row blends."""
-    return plane.address + frame * plane.frame_stride + taps.starts[row] * plane.row_stride
+    return start_of(plane, frame) + taps.starts[row] * plane.row_stride
 
 
 @inline

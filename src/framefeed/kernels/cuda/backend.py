@@ -21,7 +21,7 @@ from framefeed.kernels.cuda.queue import Queue
 from framefeed.kernels.cuda.sampling import samplers_of
 from framefeed.kernels.cuda.staging import Region, Staged, regions_of, stage
 from framefeed.memory import address_of
-from framefeed.picture import Need, Picture, Sink, Source
+from framefeed.picture import Need, Picture, Receiver, Source, sink_into
 from framefeed.plan.gpu import GpuBackend, HardwareReader, OnCard
 from framefeed.plan.job import Job
 from framefeed.plan.nodes import Operation, Stage
@@ -97,7 +97,8 @@ class CudaBackend(GpuBackend):
         item = array.itemsize
         return array.data_ptr(), tuple([stride * item for stride in array.stride()])
 
-    def read(self, source: Source, frames: Sequence[int], need: Need, sink: Sink) -> None:
+    def read(self, source: Source, frames: Sequence[int], need: Need, receive: Receiver) -> None:
+        sink = sink_into(receive)
         if self._reader is None:
             source.read(frames, need, sink)
         else:

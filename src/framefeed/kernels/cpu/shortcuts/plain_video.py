@@ -5,7 +5,9 @@ result. Bytes are worked out with five bits of fraction, within a tenth of a lev
 kernel before rounding. Floats are the very same as that kernel's.
 """
 
+from array import array
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from numba import types
@@ -13,22 +15,24 @@ from numba import types
 from framefeed.dtypes import Dtype
 from framefeed.kernels.color_program import HEAD, LENGTH, Code, assemble
 from framefeed.kernels.cpu import simd
-from framefeed.kernels.cpu.color import MIX_ROW, clamp, scale_row
-from framefeed.kernels.cpu.pixels import UNSCALED, store_floats
+from framefeed.kernels.cpu.bands import Lines, mix_channel
+from framefeed.kernels.cpu.color import MIX_ROW, scale_row
+from framefeed.kernels.cpu.orders import start_of
+from framefeed.kernels.cpu.pixels import UNSCALED
 from framefeed.kernels.cpu.shuffles import join, weave, weave_three
 from framefeed.kernels.cpu.simd import CACHE_LINE, LANES, Memory, Vec
 from framefeed.kernels.jit import inline, kernel, routine
 from framefeed.picture import Encoding, Plane
 from framefeed.plan.color import Affine, ColorStep, to_rgb
-from framefeed.plan.job import Job, Repeat, Target
+from framefeed.plan.job import Job, Target
 
 _SHORTS = 2 * LANES  # in a vector
 _STEP = 2 * _SHORTS  # the pixels that one vector of chroma covers
 _FRACTION_BITS = 5
 _LUMA_SCALE, _CHROMA_SCALE = 128, 256  # which fill 16 bits with a sample
-_FLOATS = 32  # that are stored at once
 _SCALING = [Code.SCALE, HEAD + 6, 3, 3, -np.inf, np.inf]  # the head of that instruction
 _PLANES = types.UniTuple(types.NamedUniTuple(types.int64, len(Plane._fields), Plane), 3)
+_FRAMES = types.Bytes(types.uint8, 1, "C")
 _WINDOW = types.UniTuple(types.int64, 4)
 _TARGET = types.NamedUniTuple(types.int64, len(Target._fields), Target)
 
@@ -36,35 +40,30 @@ _TARGET = types.NamedUniTuple(types.int64, len(Target._fields), Target)
 Weights = tuple[int, ...]
 Planes = tuple[Plane, ...]
 Window = tuple[int, int, int, int]  # top, height, left and width
-Lines = tuple[Memory, Memory, Memory]
 
 
-def converter(job: Job, uncached: bool) -> Repeat | None:
-    """What does each frame of a job, if it is of this kind."""
-    picture, rows, columns, color, target, _, _ = job
+def convert(job: Job, uncached: bool) -> bool:
+    """Do a job, if it is of this kind."""
+    picture, rows, columns, color, target, frames, _ = job
+    planes, _, encoding, _, reduction, origin = picture
     if rows.filter or columns.filter or rows.mirrored or columns.mirrored:
-        return None
-    if (
-        (len(picture.planes), picture.planes[0].dtype) != (3, Dtype.UINT8)
-        or (picture.origin, picture.reduction) != ((0, 0), 1)
-        or columns.count < _STEP + 2
-    ):
-        return None
+        return False
+    if (len(planes), planes[0].dtype, origin, reduction) != (3, Dtype.UINT8, (0, 0), 1):
+        return False
+    if columns.count < _STEP + 2:
+        return False
     window = rows.start, rows.count, columns.start, columns.count
-    strides = target.column_stride, target.channel_stride
+    strides, pairs = (target.column_stride, target.channel_stride), array("q", chain(*frames))
     if target.dtype is Dtype.FLOAT32 and strides[0] == 4:
-        if (program := _program(picture.encoding, color)) is None:
-            return None
-        return lambda planes, frame: _to_floats(planes, window, program, target, frame, uncached)
-    if target.dtype is Dtype.UINT8 and (strides[0] == 1 or strides == (3, 1)):
-        if (
-            columns.start % 2
-            or columns.count % 2
-            or not (weights := _weights(picture.encoding, color))
-        ):
-            return None
-        return lambda planes, frame: _to_bytes(planes, window, weights, target, frame)
-    return None
+        if (program := _program(encoding, color)) is not None:
+            _to_floats(planes, window, program, target, bytes(pairs), uncached)
+            return True
+    elif target.dtype is Dtype.UINT8 and (strides[0] == 1 or strides == (3, 1)):
+        is_even = not (columns.start % 2 or columns.count % 2)
+        if is_even and (weights := _weights(encoding, color)):
+            _to_bytes(planes, window, weights, target, bytes(pairs))
+            return True
+    return False
 
 
 def _is_plain(encoding: Encoding) -> bool:
@@ -98,9 +97,14 @@ def _weights(encoding: Encoding, color: tuple[ColorStep, ...]) -> Weights | None
     return luma, *chroma, round((red[3] + 128 * red[2] + 0.5) * one) + 1
 
 
-@kernel(_PLANES, _WINDOW, types.float32[::1], _TARGET, types.int64, types.boolean)
+@kernel(_PLANES, _WINDOW, types.float32[::1], _TARGET, _FRAMES, types.boolean)
 def _to_floats(
-    planes: Planes, window: Window, program: np.ndarray, target: Target, frame: int, uncached: bool
+    planes: Planes,
+    window: Window,
+    program: np.ndarray,
+    target: Target,
+    frames: bytes,
+    uncached: bool,
 ) -> None:
     top, height, _, width = window
     matrix = np.empty((3, MIX_ROW), np.float32)
@@ -109,70 +113,77 @@ def _to_floats(
         scale_row(simd.advance(program, 0), channel, (program[at], program[at + 1]), row)
         row[1], row[2] = row[1] / _CHROMA_SCALE, row[2] / _CHROMA_SCALE
     scratch = np.empty(2 * (width + _STEP), np.int16)
-    corner = target.address + frame * target.frame_stride
-    edges = corner | target.row_stride | target.channel_stride | 4 * width
-    for y in range(height):
-        lines = _lines(planes, window, top + y, 0, scratch)
-        outlet = (
-            corner + y * target.row_stride,
-            target.channel_stride,
-            uncached and not edges % CACHE_LINE,
+    edges = target.frame_stride | target.row_stride | target.channel_stride | 4 * width
+    streams = uncached and not (target.address | edges) % CACHE_LINE
+    pairs = np.frombuffer(frames, np.int64)
+    for at in range(0, len(pairs), 2):
+        own, corner = (
+            _frame_of(planes, pairs[at]),
+            target.address + pairs[at + 1] * target.frame_stride,
         )
-        _mix_floats(lines, width, simd.advance(matrix, 0), outlet)
+        for y in range(height):
+            lines = _lines(own, window, top + y, 0, scratch)
+            outlet = corner + y * target.row_stride, target.channel_stride, streams
+            _mix_floats(lines, width, simd.advance(matrix, 0), outlet)
     simd.keep_alive((matrix, scratch))
 
 
 @routine
 def _mix_floats(lines: Lines, width: int, matrix: Memory, outlet: tuple[int, int, bool]) -> None:
     address, apart, streams = outlet
+    red, green, blue = matrix, simd.advance(matrix, MIX_ROW), simd.advance(matrix, 2 * MIX_ROW)
     # One plane at a time: streaming to all three in turn takes twice as long.
-    _mix(lines, (False, True), width, matrix, address, streams)
-    _mix(lines, (True, True), width, simd.advance(matrix, MIX_ROW), address + apart, streams)
-    _mix(
-        lines, (True, False), width, simd.advance(matrix, 2 * MIX_ROW), address + 2 * apart, streams
-    )
+    mix_channel(lines, (False, True), width, red, address, streams)
+    mix_channel(lines, (True, True), width, green, address + apart, streams)
+    mix_channel(lines, (True, False), width, blue, address + 2 * apart, streams)
+
+
+@kernel(_PLANES, _WINDOW, types.UniTuple(types.int16, 6), _TARGET, _FRAMES)
+def _to_bytes(
+    planes: Planes, window: Window, weights: Weights, target: Target, frames: bytes
+) -> None:
+    top, height, _, width = window
+    scratch = np.empty(2 * (width + _STEP), np.int16)
+    pairs = np.frombuffer(frames, np.int64)
+    for at in range(0, len(pairs), 2):
+        own, corner = (
+            _frame_of(planes, pairs[at]),
+            target.address + pairs[at + 1] * target.frame_stride,
+        )
+        for y in range(height):
+            lines = _lines(own, window, top + y, 128, scratch)
+            _mix_bytes(lines, width, weights, target, corner + y * target.row_stride)
+    simd.keep_alive(scratch)
 
 
 @inline
-def _mix(
-    lines: Lines, uses: tuple[bool, bool], width: int, row: Memory, address: int, streams: bool
-) -> None:
-    """One channel. `uses` says whether U and V have a part in it."""
-    a, b, c, offset, low, high = row[0], row[1], row[2], row[3], row[4], row[5]
-    for step in range(0, width, _FLOATS):
-        x = min(step, width - _FLOATS)
-        total = simd.cast(simd.load(lines[0], x, _FLOATS), np.float32) * a + offset
-        if uses[0]:
-            total += simd.cast(simd.load(lines[1], x, _FLOATS), np.float32) * b
-        if uses[1]:
-            total += simd.cast(simd.load(lines[2], x, _FLOATS), np.float32) * c
-        store_floats(clamp(total, low, high), address + 4 * x, streams)
+def _mix_bytes(lines: Lines, width: int, weights: Weights, target: Target, address: int) -> None:
+    (luma, u_line, v_line), result = lines, simd.pointer(address, np.uint8)
+    for step in range(0, width, _STEP):
+        x = min(step, width - _STEP)
+        samples = simd.cast(simd.load(luma, x, _STEP), np.int16) * _LUMA_SCALE
+        grey = _weigh(samples, weights[0]) + weights[5]
+        blueness = simd.reinterpret(simd.load(u_line, x, _STEP), np.int16)
+        redness = simd.reinterpret(simd.load(v_line, x, _STEP), np.int16)
+        red = _levels(grey + _weigh(redness, weights[1]))
+        green = _levels(grey + _weigh(blueness, weights[2]) + _weigh(redness, weights[3]))
+        blue = _levels(grey + _weigh(blueness, weights[4]))
+        if target.column_stride == 1:
+            simd.store(result, x, red)
+            simd.store(result, x + target.channel_stride, green)
+            simd.store(result, x + 2 * target.channel_stride, blue)
+        else:
+            simd.store(result, 3 * x, weave_three(join(red, green), join(blue, blue)))
 
 
-@kernel(_PLANES, _WINDOW, types.UniTuple(types.int16, 6), _TARGET, types.int64)
-def _to_bytes(planes: Planes, window: Window, weights: Weights, target: Target, frame: int) -> None:
-    top, height, _, width = window
-    scratch = np.empty(2 * (width + _STEP), np.int16)
-    for y in range(height):
-        luma, u_line, v_line = _lines(planes, window, top + y, 128, scratch)
-        address = target.address + frame * target.frame_stride + y * target.row_stride
-        result = simd.pointer(address, np.uint8)
-        for step in range(0, width, _STEP):
-            x = min(step, width - _STEP)
-            samples = simd.cast(simd.load(luma, x, _STEP), np.int16) * _LUMA_SCALE
-            grey = _weigh(samples, weights[0]) + weights[5]
-            blueness = simd.reinterpret(simd.load(u_line, x, _STEP), np.int16)
-            redness = simd.reinterpret(simd.load(v_line, x, _STEP), np.int16)
-            red = _levels(grey + _weigh(redness, weights[1]))
-            green = _levels(grey + _weigh(blueness, weights[2]) + _weigh(redness, weights[3]))
-            blue = _levels(grey + _weigh(blueness, weights[4]))
-            if target.column_stride == 1:
-                simd.store(result, x, red)
-                simd.store(result, x + target.channel_stride, green)
-                simd.store(result, x + 2 * target.channel_stride, blue)
-            else:
-                simd.store(result, 3 * x, weave_three(join(red, green), join(blue, blue)))
-    simd.keep_alive(scratch)
+@inline
+def _frame_of(planes: Planes, frame: int) -> Planes:
+    y, u, v = planes
+    return (
+        Plane(start_of(y, frame), *y[1:]),
+        Plane(start_of(u, frame), *u[1:]),
+        Plane(start_of(v, frame), *v[1:]),
+    )
 
 
 @inline
