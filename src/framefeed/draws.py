@@ -10,15 +10,15 @@ from contextvars import ContextVar
 import numpy as np
 
 _MASK = (1 << 64) - 1
-_GOLDEN_STEP = 0x9E3779B97F4A7C15
-_SPREAD = 0xD1342543DE82EF95
+_SPREAD = 0xD1342543DE82EF95  # keeps a child's key apart from its parent's own numbers
 
 
-def _mix(bits: int) -> int:
-    """The SplitMix64 finaliser."""
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _MASK
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _MASK
-    return bits ^ bits >> 31
+def _splitmix(seed: int, factor: int, position: int) -> int:
+    """Makes way for the compiled function when first called, so that importing needs no Numba."""
+    from framefeed.kernels.splitmix import splitmix
+
+    globals()["_splitmix"] = splitmix.compiled
+    return splitmix(seed, factor, position)
 
 
 class Draws:
@@ -27,11 +27,11 @@ class Draws:
     A NumPy generator takes longer to create than a small image takes to transform.
     """
 
-    __slots__ = ("_key", "_state")
+    __slots__ = ("_count", "_key")
 
     def __init__(self, seed: int) -> None:
         self._key: int | None = operator.index(seed) & _MASK
-        self._state: int | None = None
+        self._count = 0
 
     def child(self, *path: int) -> "Draws":
         """An independent stream, the same however much has been drawn from this one."""
@@ -39,9 +39,8 @@ class Draws:
 
     def bits(self) -> int:
         """64 random bits."""
-        state = self._state
-        self._state = state = ((self.key() if state is None else state) + _GOLDEN_STEP) & _MASK
-        return _mix(state)
+        self._count = count = self._count + 1
+        return _splitmix(self._key or self.key(), 1, count)
 
     def key(self) -> int:
         """What names the stream. Many steps draw nothing, so a subclass may find it only now."""
@@ -73,14 +72,14 @@ class _Child(Draws):
     def __init__(self, parent: Draws, path: tuple[int, ...]) -> None:
         self._parent = parent
         self._path = path
-        self._key = self._state = None
+        self._key, self._count = None, 0
 
     def key(self) -> int:
         key = self._key
         if key is None:
             key = self._parent.key()
             for number in self._path:
-                key = _mix((~key * _SPREAD + (int(number) + 1) * _GOLDEN_STEP) & _MASK)
+                key = _splitmix(key ^ _MASK, _SPREAD, number + 1)
             self._key = key
         return key
 

@@ -123,6 +123,11 @@ def callback(*argument_types: Any) -> Callable[[Callable[..., None]], "Callback"
     return lambda function: Callback(function, argument_types)
 
 
+def moment(*argument_types: Any) -> Callable[[Callable[..., Any]], "Moment"]:
+    """A `kernel` so short that it keeps the GIL, since giving that up would take longer."""
+    return lambda function: Moment(function, argument_types)
+
+
 class Kernel:
     _options = _OPTIONS
 
@@ -147,6 +152,10 @@ class Kernel:
         with suppress(RuntimeError):  # No folder is writable: compile in each process.
             dispatcher._cache = _ImportAwareCache(self.function, self._digest)
         return dispatcher
+
+
+class Moment(Kernel):
+    _options = _OPTIONS | {"nogil": False}
 
 
 class Callback(Kernel):

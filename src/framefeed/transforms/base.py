@@ -108,7 +108,7 @@ class _Unseeded(Draws):
 
     def __init__(self, pixels: Any) -> None:
         self._pixels = pixels
-        self._key = self._state = None
+        self._key, self._count = None, 0
 
     def key(self) -> int:
         if self._key is None:
