@@ -162,6 +162,24 @@ def test_iterating_decodes_each_packet_about_once(video, fed):
     assert len(fed) <= FRAMES + 1
 
 
+@pytest.mark.parametrize("transform", [None, T.CenterCrop(64)])
+def test_frames_taken_in_turn_are_decoded_about_once(video, fed, transform):
+    for frame in range(FRAMES):
+        video.read(frame, transform if frame % 5 == 3 else None)
+    assert len(fed) <= FRAMES + 1
+
+
+def test_frames_that_were_read_ahead_are_their_callers_own(video):
+    for frame in [0, 1, 2, 2, 3, 5, 4, 5, 6, 7, 8, 48, 49]:
+        pixels = video[frame]
+        assert numbers_of(pixels) == frame
+        pixels[:] = 0
+    video[0], video[1]
+    video.close()
+    with pytest.raises(ValueError, match="closed"):
+        video[2]
+
+
 def test_a_frame_costs_only_the_packets_since_its_keyframe(video, fed):
     video[26]
     assert fed[0] == 24

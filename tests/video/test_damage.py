@@ -66,6 +66,7 @@ def test_a_damaged_keyframe_spoils_only_its_gop(kind, tmp_path, name, threads):
         with pytest.raises(ff.MediaError):
             list(frames)
         sound = [*range(21), *range(36, FRAMES)]
+        assert [numbers_of(video[frame]) for frame in sound] == sound
         assert numbers_of(video[sound]) == sound
 
 

@@ -20,7 +20,8 @@ from framefeed.transforms.base import AnyTransform, plan_pixels
 
 Frames = SupportsIndex | slice | Sequence[int] | Array
 
-_PIXELS_AT_ONCE = 1 << 21  # when iterating: small frames share the cost of a read
+# Frames that are taken one after another are read a few at a time, to share the cost of a read.
+_FRAMES_AT_ONCE, _PIXELS_AT_ONCE = 8, 1 << 21
 
 
 class Video:
@@ -131,9 +132,10 @@ class Video:
         `frames` is a slice, or indices in any order and with repeats. One index gives an image.
         """
         chosen = self._resolve(slice(None) if frames is None else frames)
-        plan = Plan.of(self._source, chosen, self.output, self.layout)
+        if transform is None and isinstance(chosen, int):
+            return self._frame(chosen)
         draws = Draws(0 if transform is None else resolve_seed(seed, self.output))
-        return evaluate_on(self._gpu, plan_pixels(transform, plan, draws))
+        return evaluate_on(self._gpu, plan_pixels(transform, self._plan(chosen), draws))
 
     def __getitem__(self, frames: Frames) -> Array:
         if frames is None or isinstance(frames, tuple):
@@ -141,18 +143,10 @@ class Video:
         return self.read(frames)
 
     def __iter__(self) -> Iterator[Array]:
-        frames = range(len(self))
-        count = max(min(_PIXELS_AT_ONCE // (self._index.height * self._index.width), 16), 1)
-        for first in frames[::count]:
-            some, later = frames[first : first + count], np.ones(len(frames), bool)
-            later[: some.stop] = False
-            self._source.expect(later)
-            plans = [Plan.of(self._source, frame, self.output, self.layout) for frame in some]
-            try:
-                pictures = evaluate_on(self._gpu, plans)
-            except MediaError:  # Those before the damage come first.
-                pictures = map(self.read, some)
-            yield from pictures
+        ready: dict[int, Array] = {}
+        for frame in range(len(self)):
+            ready = ready or self._read_on(frame)
+            yield ready.pop(frame)
 
     def clips(
         self,
@@ -194,6 +188,33 @@ class Video:
             f"<Video {self._source.file.name!r}: {len(self)} frames of "
             f"{self.height}x{self.width} at {self.fps:.5g} fps, {self.codec}>"
         )
+
+    def _plan(self, frames: int | Sequence[int]) -> Plan:
+        return Plan.of(self._source, frames, self.output, self.layout)
+
+    def _frame(self, frame: int) -> Array:
+        """Each result is given out once, since it is its caller's to change."""
+        outlook = self._source.outlook
+        if frame not in outlook.ready:
+            outlook.ready = {}
+            if outlook.previous is None or outlook.previous[1] != frame - 1:
+                return evaluate_on(self._gpu, self._plan(frame))
+            outlook.ready = self._read_on(frame)
+        outlook.previous = frame, frame  # as the caller sees it, who may go on in another way
+        return outlook.ready.pop(frame)
+
+    def _read_on(self, first: int) -> dict[int, Array]:
+        """This frame, and a few after it if they are sound."""
+        count = _PIXELS_AT_ONCE // (self._index.height * self._index.width)
+        count = min(max(count, 1), _FRAMES_AT_ONCE)
+        frames = range(len(self))[first : first - first % count + count]
+        later = np.zeros(len(self), bool)
+        later[first + 1 :] = True
+        self._source.expect(later)
+        try:
+            return evaluate_on(self._gpu, {frame: self._plan(frame) for frame in frames})
+        except MediaError:
+            return {first: evaluate_on(self._gpu, self._plan(first))}
 
     def _resolve(self, frames: Frames) -> int | Sequence[int]:
         length = len(self)

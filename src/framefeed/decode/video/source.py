@@ -31,6 +31,7 @@ class _Outlook(threading.local):
         self.later: np.ndarray | None = None  # marks the frames wanted after the next read
         self.previous: tuple[int, int] | None = None  # the first and last frame of the last read
         self.finished: dict[Any, Any] = {}  # the executor's results that later clips will reuse
+        self.ready: dict[int, Any] = {}  # the results for frames that a `Video` has read ahead
 
 
 class VideoSource:
