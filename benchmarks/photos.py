@@ -12,11 +12,11 @@ from PIL import Image
 import framefeed as ff
 from benchmarks import work
 from benchmarks.harness import FRAMEFEED, Bench, Case, Run, mean_error
-from benchmarks.work import SHORT_SIDE, SIZE, View
+from benchmarks.work import SIZE, View
 from framefeed.decode.image import exif, libjpeg, open_image
 from framefeed.decode.image.jpeg import Jpeg, Part
 from framefeed.memory import address_of
-from framefeed.picture import Need
+from framefeed.plan.plan import Plan
 
 BATCH = 32
 
@@ -118,12 +118,12 @@ def _least_part(path: str, view: View) -> Part | None:
     source = open_image(path)
     if not isinstance(source, Jpeg):
         return None
+    plan = Plan.of(source)
     if view.box:
-        top, left, height, width = view.box
+        plan = plan.crop(*view.box).resize(view.size, view.size)
     else:
-        height = width = min(view.height, view.width) * SIZE // SHORT_SIDE
-        top, left = (view.height - height) // 2, (view.width - width) // 2
-    return source.part(Need(top, top + height, left, left + width, min(height, width) / view.size))
+        plan = plan.resize(*view.scaled).crop(*view.corner, view.size, view.size)
+    return source.part(plan.stage.need())
 
 
 def _is_upright(path: Path) -> bool:

@@ -238,7 +238,7 @@ class TestLifetime:
         fetched = []
         for batch in ff.Loader(Watched(80, fetched.append), 8, threads=2):
             time.sleep(0.005)
-            assert max(fetched) <= batch[-1] + 2 * 8
+            assert max(fetched) <= batch[-1] + (2 + 2) * 8  # and one for each thread
 
     @pytest.mark.parametrize("leave", ["break", "raise", "worker", "interrupt"])
     def test_leaving_a_loop_leaves_nothing_open(self, videos, leave):

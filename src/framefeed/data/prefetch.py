@@ -14,6 +14,7 @@ from time import perf_counter
 from framefeed.data.fetching import Fetcher
 from framefeed.data.filling import Filling, Job
 from framefeed.data.runs import RunReader, Times
+from framefeed.data.separate import Separate
 from framefeed.data.solo import Solo
 from framefeed.data.stats import LoaderStats
 from framefeed.decode.stores import range_requests
@@ -26,8 +27,8 @@ _RUN_AHEAD_BYTES = 1 << 30
 # Opening a file that stalls for longer than this, on average, means a slow store.
 _SLOW_OPEN_SECONDS = 1e-3
 _MOST_EXTRA_THREADS = 64
-# How long a run of separate samples should take. Leaving a loop early waits for as long. Samples
-# of a slow store come one or two at a time.
+# How long a run of separate samples should take. Each run starts with the interpreter out of the
+# caches, which favours long ones, but leaving a loop early waits for them.
 _RUN_SECONDS = 0.05
 _LONGEST_SEPARATE_RUN = 64
 
@@ -147,10 +148,10 @@ class Prefetcher:
                 self._retired += 1
                 self._has_use_for_all.notify_all()
                 return None
-            # The threads share each batch, and their last runs shrink so that they end together.
-            shared = min(self._job.batch_size, (len(self._job.order) - self._unclaimed) // 2)
+            # The last runs shrink, so that the threads end together.
             sharers = 1 if self._solo.is_faster else len(self._workers)
-            length = min(self._run_length, shared // sharers)
+            share = 2 * (len(self._job.order) - self._unclaimed) // (3 * sharers)
+            length = min(self._run_length, share)
             run = self._job.run_at(self._unclaimed, max(length, 1))
             self._unclaimed = run.stop
             return run
@@ -185,7 +186,7 @@ class Prefetcher:
 
     def _horizon(self) -> int:
         """The first step that may not be started yet."""
-        samples = max(2 * len(self._workers), self._run_ahead)
+        samples = max(max(self._run_length, 2) * len(self._workers), self._run_ahead)
         return self._next_step + 2 + samples // self._job.batch_size
 
     def _runs_in_flight(self) -> int:
@@ -198,8 +199,9 @@ class Prefetcher:
             self._stats.decoding += times.decoding
             self._stats.kernels += times.kernels
             seconds = times.reading + times.decoding + times.kernels
-            length = int(len(part) * _RUN_SECONDS / max(seconds, 1e-9))
-            self._run_length = min(length, _LONGEST_SEPARATE_RUN)
+            if isinstance(self._job.samples, Separate):
+                length = int(len(part) * _RUN_SECONDS / max(seconds, 1e-9))
+                self._run_length = min(length, _LONGEST_SEPARATE_RUN, self._job.batch_size)
             self._cover_stalls(times)
             was_solo = self._solo.is_faster
             self._solo.note(times)

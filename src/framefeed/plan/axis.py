@@ -118,7 +118,8 @@ class Axis(NamedTuple):
             return self.start, self.start + self.length
         scale = self.box_length / self.size
         lowest = self.first if self.step > 0 else self.first - self.count + 1
-        margin = RADIUS[self.filter] * max(scale, 1.0) + 1
+        # From the outermost centres, with some room for the rounding of nearest pixels.
+        margin = RADIUS[self.filter] * max(scale, 1.0) - scale / 2 + 0.25
         low = math.floor(self.box_start + lowest * scale - margin)
         high = math.ceil(self.box_start + (lowest + self.count) * scale + margin)
         low, high = min(max(low, 0), self.length - 1), max(min(high, self.length), 1)

@@ -22,7 +22,7 @@ _DAMAGED = ("premature end of data segment", "bad Huffman code", "instead of RST
 
 # Each 8x8 block takes a bit at the very least; the rest allows for odd subsampling.
 _MOST_PIXELS_PER_BYTE = 2048
-# Chroma is interpolated from its neighbours, which the outermost columns of a part lack.
+# Narrower chroma is interpolated from its neighbours, which the outermost columns of a part lack.
 _SPARE_COLUMNS = 3
 _LEAST_REDUCED = 4  # the shrink below which `reduction_for` gives 1
 
@@ -79,7 +79,7 @@ class Jpeg:
             margin = 2 * reduction - 1  # for chroma, and for reduced rows that lie across the edge
             rows = max(top - margin, 0), bottom + margin
             data, rows_cut = markers.between_restarts(data, self.layout, *rows)
-        margin = _SPARE_COLUMNS * reduction
+        margin = _SPARE_COLUMNS * reduction if unit[1] > 8 else 0
         left = (left - margin) // unit[1] * unit[1] // reduction if left > margin else 0
         right = right + margin if right + margin < width else width
         top //= reduction
