@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import av
+import numpy as np
 from av.codec.hwaccel import HWAccel
 
 from framefeed.decode.files import File
@@ -27,6 +28,9 @@ Burst = dict[int, av.VideoFrame]  # by frame, in order
 
 _BURST_PIXELS = 1 << 22  # whose frames stay in the last-level cache until they are drawn
 _LONGEST_BURST = 64
+# glibc keeps twice as much free memory as the largest block that it has yet had back. Without this
+# one, whose pages are never touched, each new decoder would fault in the frames of a burst afresh.
+np.empty(4 * _BURST_PIXELS, np.uint8)
 
 # The decoders that can be told, packet by packet, to skip a frame that no other refers to.
 _SKIPPING_CODECS = {"h264", "hevc", "mpeg1video", "mpeg2video", "vp8"}
