@@ -13,6 +13,8 @@ import numpy as np
 
 from framefeed.ceilings import limits
 
+Bytes = bytes | memoryview  # the latter of a whole NumPy array
+
 _SMALLEST_POOLED = 1 << 17
 _MOST_IDLE_BYTES = 1 << 30
 _ALIGNMENT = 64
@@ -26,9 +28,9 @@ def address_of(array: np.ndarray) -> int:
     return _pointer_at(id(array) + _OBJECT_HEAD).value
 
 
-def address_of_bytes(data: bytes) -> int:
-    """Where CPython keeps them: at the end of the object, before a closing zero."""
-    return id(data) + _BYTES_HEAD
+def address_of_bytes(data: Bytes) -> int:
+    """CPython keeps a bytes object's own at its end, before a closing zero."""
+    return id(data) + _BYTES_HEAD if isinstance(data, bytes) else address_of(data.obj)  # type: ignore[arg-type]
 
 
 class _Block:

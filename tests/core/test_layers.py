@@ -8,7 +8,8 @@ import framefeed
 PACKAGE = Path(framefeed.__file__).parent
 LAYERS = [
     "plan",
-    "kernels decode",
+    "kernels",
+    "decode draws",
     "execute",
     "flow",
     "transforms",
@@ -18,6 +19,10 @@ LAYERS = [
     "cli",
 ]
 RANKS = {name: rank for rank, names in enumerate(LAYERS, 1) for name in names.split()}
+
+
+def rank_of(name):
+    return RANKS.get(name.removesuffix(".py"), 0)
 
 
 def imported_modules(path):
@@ -35,7 +40,7 @@ def test_imports_flow_one_way():
         for path in sorted({*PACKAGE.rglob("*.py")} - entry_points)
         for module in imported_modules(path)
         if module.startswith("framefeed.")
-        and RANKS.get(module.split(".")[1], 0) > RANKS.get(path.relative_to(PACKAGE).parts[0], 0)
+        and rank_of(module.split(".")[1]) > rank_of(path.relative_to(PACKAGE).parts[0])
     ]
     assert not upwards
 

@@ -210,6 +210,18 @@ def test_ordinary_files_take_the_faster_decoder(kind, mode, size):
     assert np.abs(ff.read_image(data) - pillow_rgb(data).astype(int)).max() <= 2 * (kind == "WEBP")
 
 
+def test_a_thumbnail_owes_nothing_to_those_decoded_before_it():
+    modes = ["RGB", "RGB", "L", "L", "RGBA", "LA", "RGB", "RGB"]
+    files = [encoded(photo(32, 32, seed).convert(mode), "PNG") for seed, mode in enumerate(modes)]
+    files += [encoded(photo(9, 40), "PNG"), encoded(photo(40, 9), "PNG")]
+    pictures = [picture_of(open_image(data)) for data in files]
+    for picture, data in zip(pictures, files, strict=True):
+        assert np.array_equal(rgb_of(picture), pillow_rgb(data))
+        with pytest.raises(MediaError):
+            ff.read_image(data[: len(data) // 2])
+        assert np.array_equal(ff.read_image(data), pillow_rgb(data))
+
+
 def test_a_heic_with_no_image_is_an_error():
     with pytest.raises(MediaError, match="damaged"):
         open_image(heic(PHOTO).replace(b"hvc1", b"none"))

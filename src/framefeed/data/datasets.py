@@ -14,7 +14,7 @@ from framefeed.data.folders import Kind
 from framefeed.data.separate import Separate
 from framefeed.data.sources import DataSource, Location, read_listing
 from framefeed.decode.files import File
-from framefeed.decode.image import open_image
+from framefeed.decode.image import open_images
 from framefeed.decode.stores import is_url
 from framefeed.decode.video.source import VideoSource
 from framefeed.draws import Draws
@@ -101,7 +101,7 @@ class ImageDataset(Dataset, Separate):
     def plan(self, indices: Sequence[int], draws: Draws) -> Generator[Sample, None, None]:
         listing, cache = self.listing, self._cache
         files = [listing.files[index] for index in indices]
-        sources = [*map(cache.open, indices, files)] if cache else [*map(open_image, files)]
+        sources = [*map(cache.open, indices, files)] if cache else open_images(files)
         plan = sample_planner(self.transform, "image")
         for index, file, source in zip(indices, files, sources, strict=True):
             sample = listing.values(index)

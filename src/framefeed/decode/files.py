@@ -61,6 +61,12 @@ class File:
         whole = self._span is None
         return self._store.path if whole and isinstance(self._store, stores.Local) else None
 
+    def location(self) -> tuple[str, int, int]:
+        """A local path, or else none, with the start and size in it. A whole file's size is -1."""
+        store, span = self._store, self._span
+        path = store.path if type(store) is stores.Local else ""
+        return (path, 0, -1) if span is None else (path, span.start, len(span))
+
     @property
     def is_remote(self) -> bool:
         return isinstance(self._store, stores.Remote)

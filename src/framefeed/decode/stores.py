@@ -96,23 +96,7 @@ class Local(Store):
         self.path = path
 
     def open(self) -> Handle:
-        return Descriptor(os.open(self.path, _OPEN_FLAGS))
-
-    def read(self, span: range | None) -> bytes:
-        """Half the cost of the general way, which is left to name whatever is odd."""
-        if span is None:
-            descriptor = os.open(self.path, _OPEN_FLAGS)
-            try:
-                size = os.lseek(descriptor, 0, os.SEEK_END)
-                if 0 < size <= _SMALL_BYTES and size <= limits.output_bytes:
-                    data = os.pread(descriptor, size, 0)
-                    if len(data) == size:
-                        return data
-            except OSError:
-                pass
-            finally:
-                os.close(descriptor)
-        return super().read(span)
+        return Descriptor(os.open(self.path, OPEN_FLAGS))
 
     def stamp(self) -> str:
         status = os.stat(self.path)
@@ -123,8 +107,7 @@ class Local(Store):
 
 
 # Without O_NONBLOCK, opening a named pipe would wait for a writer.
-_OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK
-_SMALL_BYTES = 1 << 24
+OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK
 
 
 class Descriptor:

@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from framefeed.arrays import Array
-from framefeed.decode.image.jpeg import Jpeg
 from framefeed.dtypes import Dtype
 from framefeed.execute.overlap import Overlaps
-from framefeed.execute.photos import Photo, draw_photos, is_one_job, joins_run, photo_job
+from framefeed.execute.photos import Photo, draw_photos, is_one_job, is_photo, photo_job
 from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
 from framefeed.picture import Decoded, Need, Picture, Receiver, Source
 from framefeed.plan.job import Backend, Job
@@ -62,10 +61,10 @@ class Graph:
             self._jobs += jobs
         elif type(node) is Step and _only_copies(stage, node) and _is_planar(backend, pixels):
             self._write_step(node, pixels)
-        elif type(node) is Jpeg and joins_run(stage, node, pixels) and not self._is_read(node):
-            self._photos[id(node)] = stage, pixels
         elif type(node) is Decoded and is_one_job(stage, pixels):
             self._jobs.append(photo_job(backend, stage, node.picture, pixels))
+        elif is_photo(stage, pixels) and not self._is_read(node):
+            self._photos[id(node)] = stage, pixels
         else:
             self._write_on_arrival(stage, pixels)
 
@@ -96,8 +95,7 @@ class Graph:
             self._backend.run_all(jobs)
         if self._photos:
             photos, self._photos = self._photos.values(), {}
-            for refused in draw_photos(cast("CpuBackend", self._backend), photos):
-                self._write_on_arrival(*refused)
+            draw_photos(cast("CpuBackend", self._backend), photos)
         for source, demands in levels.pop(0, {}).values():
             if type(source) is Stored:
                 self._stream(source.pixels, source.header.dtype, _merged(demands))

@@ -1,19 +1,19 @@
-"""JPEGs that each go through one resize to their result: the bulk of what loaders do.
+"""Still images that each go through one job to their result: the bulk of what loaders do.
 
 A decoder drives the interpreter out of the processor's caches, after which Python runs at half its
-speed. So all the Python of a run of photos comes first, and then one call, which holds no GIL,
+speed. So all the Python of a run of JPEGs comes first, and then one call, which holds no GIL,
 decodes and resamples each in turn.
 """
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from framefeed.decode.image.jpeg import Jpeg, picture_of
 from framefeed.execute.stages import job_of, target_of
 from framefeed.memory import address_of
-from framefeed.picture import Picture
+from framefeed.picture import Picture, Source
 from framefeed.plan.job import Backend, Job
 from framefeed.plan.nodes import Stage
 
@@ -25,9 +25,9 @@ Photo = tuple[Stage, np.ndarray]  # with the (T, C, H, W) array that it is to fi
 _MOST_PIXELS = 1 << 21  # A larger photo is worth the threads that a job by itself may get.
 
 
-def joins_run(stage: Stage, jpeg: Jpeg, pixels: object) -> bool:
-    header = jpeg.header
-    return header.height * header.width <= _MOST_PIXELS and is_one_job(stage, pixels)
+def is_photo(stage: Stage, pixels: object) -> bool:
+    """Whether a stage reads a still image, and is one job."""
+    return stage.input.header.frames is None and is_one_job(stage, pixels)
 
 
 def is_one_job(stage: Stage, pixels: object) -> bool:
@@ -41,12 +41,30 @@ def photo_job(backend: Backend, stage: Stage, picture: Picture, pixels: np.ndarr
     return job_of(stage, 0, picture, target, [(0, 0)], pixels)
 
 
-def draw_photos(backend: "CpuBackend", photos: Collection[Photo]) -> list[Photo]:
-    """Fill each array. Returns the photos that libjpeg-turbo refuses, for another decoder."""
+def draw_photos(backend: "CpuBackend", photos: Iterable[Photo]) -> None:
+    jpegs: list[Photo] = []
+    others: list[Photo] = []
+    for photo in photos:
+        source = photo[0].input
+        joins = type(source) is Jpeg and source.layout.height * source.layout.width <= _MOST_PIXELS
+        (jpegs if joins else others).append(photo)
+    for photo in others + (jpegs and _draw_jpegs(backend, jpegs)):
+        _draw_alone(backend, *photo)
+
+
+def _draw_alone(backend: Backend, stage: Stage, pixels: np.ndarray) -> None:
+    def sink(frame: int, picture: Picture) -> None:
+        backend.run(photo_job(backend, stage, picture, pixels))
+
+    cast(Source, stage.input).read([0], stage.need(), sink)
+
+
+def _draw_jpegs(backend: "CpuBackend", photos: list[Photo]) -> list[Photo]:
+    """Returns the photos that libjpeg-turbo stops at."""
     from framefeed.decode.image.libjpeg import OUTCOME, request_writer
 
     if not (write_request := request_writer()):
-        return list(photos)
+        return photos
     parts = [stage.input.part(stage.need()) for stage, _ in photos]  # type: ignore[union-attr]
     scratch = np.empty(max([count * at[2] * at[3] for _, _, count, at in parts]), np.uint8)
     outcomes = np.zeros(len(parts), OUTCOME)

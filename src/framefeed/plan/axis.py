@@ -105,7 +105,6 @@ class Axis(NamedTuple):
             (start, length, mirrored, box_start, box_length, size, filter, antialias, 0, 1, size)
         )
 
-    @property
     def shrink(self) -> float:
         """The factor by which detail is averaged away: 1 unless this shrinks with antialiasing."""
         if self.antialias and self.box_length > self.size and self.filter >= _AREA:
@@ -164,9 +163,8 @@ class Track(tuple[Axis, ...]):
     def resize(self, *arguments: Any) -> "Track":
         return Track(axis.resize(*arguments) for axis in self)
 
-    @property
     def shrink(self) -> float:
-        return min(axis.shrink for axis in self)
+        return min(axis.shrink() for axis in self)
 
     def reach(self) -> tuple[int, int]:
         starts, stops = zip(*(axis.reach() for axis in self), strict=True)

@@ -108,7 +108,7 @@ class Stage(NamedTuple):
     def need(self) -> Need:
         """The part of the input that this reads."""
         rows, columns = self.rows, self.columns
-        return _need((*rows.reach(), *columns.reach(), min(rows.shrink, columns.shrink)))
+        return _need((*rows.reach(), *columns.reach(), min(rows.shrink(), columns.shrink())))
 
 
 new_stage = maker(Stage)

@@ -49,7 +49,7 @@ def decode(jpeg: Jpeg, need: Need, stream: "torch.cuda.Stream") -> Picture:
     # Plans apply the orientation themselves.
     options = library.DecodeParams(apply_exif_orientation=False, color_spec=library.ColorSpec.SRGB)
     try:
-        code = library.CodeStream(jpeg.data)
+        code = library.CodeStream(bytes(jpeg.data))
         if (bottom - top, right - left) != (layout.height, layout.width):
             code = code.get_sub_code_stream(region=library.Region(top, left, bottom, right))
         with _decoder(stream.device.index) as decoder:

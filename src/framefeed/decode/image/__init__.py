@@ -1,27 +1,42 @@
 """Still images, recognised by their content and decoded to planes."""
 
+from collections.abc import Sequence
+
 from framefeed.decode.files import File, FileLike
 from framefeed.decode.image import chunks, markers
 from framefeed.decode.image.jpeg import Jpeg
 from framefeed.errors import MediaError
+from framefeed.memory import Bytes
 from framefeed.picture import Source
 
 
 def open_image(file: FileLike, *, orient: bool = True) -> Source:
     """Fetch an image and read its header. No pixel is decoded yet, and nothing stays open."""
     file = File.of(file)
-    data = file.read()
+    return _image_in(file.name, file.read(), orient)
+
+
+def open_images(files: Sequence[File]) -> list[Source]:
+    """The same as opening each in turn, with less of the GIL."""
+    from framefeed.decode.bulk import read_all
+
+    contents = zip(files, read_all(files), strict=True)
+    return [_image_in(file.name, data, orient=True) for file, data in contents]
+
+
+def _image_in(name: str, data: Bytes, orient: bool) -> Source:
     if layout := markers.parse(data):
-        return Jpeg(file.name, data, layout, orient)
+        return Jpeg(name, data, layout, orient)
+    data = bytes(data)
     if coded := chunks.parse(data):
         from framefeed.decode.image.ffmpeg import FfmpegImage
 
-        return FfmpegImage(file.name, coded, orient)
+        return FfmpegImage(name, coded, orient)
     if not data:
-        raise MediaError(file.name, "the file is empty")
+        raise MediaError(name, "the file is empty")
 
     from framefeed.decode.image import heif, pillow
 
     if heif.recognises(data):
-        return heif.Heif(file.name, data)
-    return pillow.PillowImage(file.name, data, orient)
+        return heif.Heif(name, data)
+    return pillow.PillowImage(name, data, orient)

@@ -1,6 +1,7 @@
 """Plain PNGs and lossy WebPs through FFmpeg, which is faster than Pillow and copies no pixels."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import cast
 
 import av
@@ -22,6 +23,10 @@ _LAYOUTS = {
     ),
 }
 
+# A new decoder costs as much as a thumbnail does. A used one holds on to its last picture.
+_THUMBNAIL_PIXELS = 1 << 16
+_idle_png_decoders: list[av.VideoCodecContext] = []
+
 
 class FfmpegImage:
     __slots__ = ("_coded", "_name", "header")
@@ -35,10 +40,10 @@ class FfmpegImage:
 
     def read(self, frames: Sequence[int], need: Need, sink: Sink) -> None:
         codec, coded, height, width, _ = chunks.keep_rows(self._coded, need.bottom)
-        decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
-        decoder.thread_count = 1
+        decoder = _decoder_for(codec)
         packet = av.Packet(len(coded))  # unlike Packet(coded), this has the padding FFmpeg reads
         packet.update(coded)
+        packet.is_keyframe = True  # or a used decoder would add it to its last picture
         try:
             decoded = decoder.decode(packet)
         except av.FFmpegError:
@@ -46,9 +51,20 @@ class FfmpegImage:
         if [(frame.height, frame.width) for frame in decoded] != [(height, width)]:
             raise MediaError(self._name, "the image is damaged or cut short")
         (frame,) = decoded
+        if codec == "png" and height * width <= _THUMBNAIL_PIXELS:
+            _idle_png_decoders.append(decoder)
         channels, encoding = _LAYOUTS[frame.format.name]
         planes = [
             Plane(plane.buffer_ptr, plane.height, plane.width, count, plane.line_size)
             for plane, count in zip(frame.planes, channels, strict=True)
         ]
         sink(0, Picture(tuple(planes), frame, encoding))
+
+
+def _decoder_for(codec: str) -> av.VideoCodecContext:
+    if codec == "png":
+        with suppress(IndexError):
+            return _idle_png_decoders.pop()
+    decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
+    decoder.thread_count = 1
+    return decoder

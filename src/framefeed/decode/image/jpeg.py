@@ -9,7 +9,7 @@ from framefeed.ceilings import limits
 from framefeed.decode.image import exif, markers
 from framefeed.dtypes import Dtype
 from framefeed.errors import MediaError
-from framefeed.memory import address_of
+from framefeed.memory import Bytes, address_of
 from framefeed.picture import Encoding, Header, Need, Picture, Plane, Region, Sink
 from framefeed.records import maker
 
@@ -27,7 +27,7 @@ _SPARE_COLUMNS = 3
 _LEAST_REDUCED = 4  # the shrink below which `reduction_for` gives 1
 
 # A JPEG, the rows that have been cut from its top, its channels, and the region to decode.
-Part = tuple[bytes, int, int, Region]
+Part = tuple[Bytes, int, int, Region]
 
 _header, _picture, _plane = maker(Header), maker(Picture), maker(Plane)
 
@@ -35,7 +35,7 @@ _header, _picture, _plane = maker(Header), maker(Picture), maker(Plane)
 class Jpeg:
     __slots__ = ("data", "header", "layout", "name")
 
-    def __init__(self, name: str, data: bytes, layout: markers.Layout, orient: bool) -> None:
+    def __init__(self, name: str, data: Bytes, layout: markers.Layout, orient: bool) -> None:
         height, width = layout[:2]
         limits.check_frame(name, height, width)
         if height * width > _MOST_PIXELS_PER_BYTE * len(data):
@@ -54,7 +54,7 @@ class Jpeg:
 
         from framefeed.decode.image.pillow import PillowImage
 
-        image = PillowImage(self.name, self.data, orient=False)
+        image = PillowImage(self.name, bytes(self.data), orient=False)
         if image.header[:3] != self.header[:3]:
             raise MediaError(self.name, "the JPEG is damaged (it gives two sizes)")
         image.read(frames, need, sink)

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from framefeed.decode.image import exif
+from framefeed.memory import Bytes
 from framefeed.records import maker
 
+_START_OF_IMAGE, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
 _BASELINE, _PROGRESSIVE = 0xC0, 0xC2  # and between them, baseline with more tables
 _FIRST_RESTART = 0xD0
 _END = 0xD9
@@ -20,6 +22,7 @@ _HAVE_LENGTHS = frozenset([*range(_BASELINE, _FIRST_RESTART), *range(_SCAN, 0xFF
 
 _SEGMENT = struct.Struct(">BBH").unpack_from
 _FRAME = struct.Struct(">BHHB").unpack_from
+_FACTORS = struct.Struct("7xB2xB2xB").unpack_from
 _NUMBER = struct.Struct(">H")
 
 
@@ -39,9 +42,9 @@ class Layout(NamedTuple):
 _layout = maker(Layout)
 
 
-def parse(data: bytes) -> Layout | None:
+def parse(data: Bytes) -> Layout | None:
     """The layout of a Huffman-coded, 8-bit JPEG of one or three components, else None."""
-    if not data.startswith(b"\xff\xd8"):
+    if data[:2] != _START_OF_IMAGE:
         return None
     position, frame, interval, tags = 2, 0, 0, b""
     try:
@@ -56,30 +59,30 @@ def parse(data: bytes) -> Layout | None:
                 frame = fields
             elif marker == _RESTART_INTERVAL:
                 (interval,) = _NUMBER.unpack_from(data, fields)
-            elif marker == _EXIF and not tags and data.startswith(exif.PREFIX, fields):
-                tags = data[fields:position]
+            elif marker == _EXIF and not tags and data[fields : fields + 6] == exif.PREFIX:
+                tags = bytes(data[fields:position])
         depth, height, width, components = _FRAME(data, frame)
         if not (frame and depth == 8 and height and width and components in (1, 3)):
             return None
         if interval and (data[frame - 3] == _PROGRESSIVE or data[fields] != components):
             interval = 0
+        unit = _coded_unit(_FACTORS(data, frame)) if components == 3 else (8, 8)
     except (struct.error, IndexError):
         return None
-    unit = _coded_unit(data[frame + 7 : frame + 14 : 3]) if components == 3 else (8, 8)
     return _layout((height, width, components, frame, position, unit, interval, tags))
 
 
 @lru_cache(64)
-def _coded_unit(factors: bytes) -> tuple[int, int]:
+def _coded_unit(factors: tuple[int, ...]) -> tuple[int, int]:
     """From each component's horizontal and vertical sampling factors, which share a byte."""
     return 8 * max([1, *(f & 15 for f in factors)]), 8 * max([1, *(f >> 4 for f in factors)])
 
 
-def has_end(data: bytes, scan: int) -> bool:
-    return data.rfind(b"\xff\xd9", scan) >= 0
+def has_end(data: Bytes, scan: int) -> bool:
+    return data[-2:] == _END_OF_IMAGE or bytes(data).rfind(_END_OF_IMAGE, scan) >= 0
 
 
-def between_restarts(data: bytes, layout: Layout, top: int, bottom: int) -> tuple[bytes, int]:
+def between_restarts(data: Bytes, layout: Layout, top: int, bottom: int) -> tuple[Bytes, int]:
     """A JPEG that holds at least rows `top` to `bottom`, and the row that it starts with.
 
     It is cut at restart markers that begin a row, unless that saves nothing or any is amiss.
@@ -109,7 +112,7 @@ def between_restarts(data: bytes, layout: Layout, top: int, bottom: int) -> tupl
     return bytes(band), top
 
 
-def _interval_ends(data: bytes, scan: int, count: int) -> np.ndarray | None:
+def _interval_ends(data: Bytes, scan: int, count: int) -> np.ndarray | None:
     """Where the marker after each of `count` intervals is, if they are all there in order."""
     coded = np.frombuffer(data, np.uint8)[scan:]
     escapes = np.flatnonzero(coded[:-1] == 0xFF)

@@ -17,9 +17,9 @@ _WORD = ir.IntType(64)
 _MONOTONIC = getattr(time, "CLOCK_MONOTONIC", 0)
 
 
-def external(symbol: str, arguments: int) -> Any:
-    """The C function of this name in the process. What it returns, if anything, is an int."""
-    return types.ExternalFunction(symbol, types.int32(*[types.int64] * arguments))
+def external(symbol: str, arguments: int, result: Any = types.int32) -> Any:
+    """The C function of this name in the process."""
+    return types.ExternalFunction(symbol, result(*[types.int64] * arguments))
 
 
 @instruction

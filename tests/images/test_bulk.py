@@ -1,0 +1,63 @@
+"""Reading many files at once gives what reading each gives, errors included."""
+
+import os
+
+import numpy as np
+import pytest
+
+from framefeed.ceilings import limits
+from framefeed.decode.bulk import read_all
+from framefeed.decode.files import File
+from framefeed.errors import MediaError
+from tests.data.files import open_resources
+
+CONTENT = np.random.default_rng(0).bytes(70_000)
+
+
+@pytest.fixture
+def whole(tmp_path):
+    (tmp_path / "whole").write_bytes(CONTENT)
+    return File.of(tmp_path / "whole")
+
+
+def test_files_of_every_kind_keep_their_order(whole, tmp_path):
+    odd, empty = tmp_path / os.fsdecode(b"caf\xe9 \xff"), tmp_path / "empty"
+    odd.write_bytes(b"x")
+    empty.touch()
+    files = [File.of(odd), whole.part(5, 900, "a"), File.of(b"held"), File.of(empty), whole]
+    before = open_resources()
+    assert [*map(bytes, read_all(files))] == [b"x", CONTENT[5:905], b"held", b"", CONTENT]
+    assert open_resources() == before
+
+
+def test_local_files_need_no_call_of_their_own(whole, monkeypatch):
+    monkeypatch.delattr(File, "read")
+    assert [*map(bytes, read_all([whole, whole.part(9, 1, "a")]))] == [CONTENT, CONTENT[9:10]]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("missing", "no such file"), (".", "a folder"), ("pipe", "a pipe"), ("whole\0x", "null byte")],
+)
+def test_a_failure_names_its_file(whole, tmp_path, name, cause):
+    os.mkfifo(tmp_path / "pipe")
+    bad = File.of(f"{tmp_path}/{name}")
+    with pytest.raises(MediaError, match=cause) as caught:
+        read_all([whole, bad, whole])
+    assert caught.value.name == bad.name
+
+
+def test_a_name_that_no_file_can_have_is_a_failure_like_others(whole):
+    with pytest.raises(MediaError, match="surrogates"):
+        read_all([whole, File.of("\ud800.jpg")])
+
+
+def test_a_part_past_the_end_is_an_error(whole):
+    with pytest.raises(MediaError, match="cut short"):
+        read_all([whole.part(len(CONTENT) - 5, 6, "a")])
+
+
+def test_the_limit_on_bytes_holds(whole, monkeypatch):
+    monkeypatch.setattr(limits, "output_bytes", len(CONTENT) - 1)
+    with pytest.raises(MediaError, match="output_bytes"):
+        read_all([whole])
