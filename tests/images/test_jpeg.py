@@ -85,6 +85,14 @@ def test_reduced_pixels_are_those_of_pillows_draft(structure, subsampling, shrin
         assert np.array_equal(held, np.asarray(draft)[place])
 
 
+def test_a_progressive_file_that_lacks_its_last_scans_is_smoothed_as_if_whole():
+    data = encoded(PHOTO, progressive=True)
+    second_scan = data.index(b"\xff\xc4", data.index(b"\xff\xda"))
+    data, need = data[:second_scan] + b"\xff\xd9", Need(70, 120, 70, 150)
+    held, place = needed(picture_of(open_image(data), need), need)
+    assert np.array_equal(held, pillow_rgb(data)[place])
+
+
 def test_what_lies_outside_the_need_is_not_decoded():
     picture = picture_of(open_image(encoded(PHOTO)), Need(100, 120, 70, 90))
     assert (picture.origin, picture.planes[0][1:3]) == ((100, 64), (20, 29))

@@ -70,7 +70,8 @@ class Jpeg:
 
     def part(self, need: Need) -> Part:
         """What to decode for a need."""
-        data, (_, width, channels, _, scan, unit, restart_interval, _) = self.data, self.layout
+        _, width, channels, _, scan, unit, progressive, restart_interval, _ = self.layout
+        data = self.data
         if not markers.has_end(data, scan):  # Stopping above the cut, libjpeg would not notice.
             raise MediaError(self.name, "the JPEG is cut short")
         top, bottom, left, right, shrink = need
@@ -79,6 +80,10 @@ class Jpeg:
             margin = 2 * reduction - 1  # for chroma, and for reduced rows that lie across the edge
             rows = max(top - margin, 0), bottom + margin
             data, rows_cut = markers.between_restarts(data, self.layout, *rows)
+        # Cut to some columns, an unfinished progressive file is smoothed differently, and
+        # older libjpeg-turbo misplaces chroma that has a quarter of the resolution.
+        if progressive or 32 in unit:
+            left, right = 0, width
         margin = _SPARE_COLUMNS * reduction if unit[1] > 8 else 0
         left = (left - margin) // unit[1] * unit[1] // reduction if left > margin else 0
         right = right + margin if right + margin < width else width

@@ -35,6 +35,7 @@ class Layout(NamedTuple):
     frame: int  # where the frame header's fields start
     scan: int  # where the entropy-coded data starts
     unit: tuple[int, int]  # the height and width of the blocks that are coded together
+    progressive: bool
     restart_interval: int  # in those units; 0 unless one scan holds all and has restart markers
     exif: bytes
 
@@ -64,12 +65,13 @@ def parse(data: Bytes) -> Layout | None:
         depth, height, width, components = _FRAME(data, frame)
         if not (frame and depth == 8 and height and width and components in (1, 3)):
             return None
-        if interval and (data[frame - 3] == _PROGRESSIVE or data[fields] != components):
+        progressive = data[frame - 3] == _PROGRESSIVE
+        if interval and (progressive or data[fields] != components):
             interval = 0
         unit = _coded_unit(_FACTORS(data, frame)) if components == 3 else (8, 8)
     except (struct.error, IndexError):
         return None
-    return _layout((height, width, components, frame, position, unit, interval, tags))
+    return _layout((height, width, components, frame, position, unit, progressive, interval, tags))
 
 
 @lru_cache(64)
