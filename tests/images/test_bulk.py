@@ -5,13 +5,23 @@ import os
 import numpy as np
 import pytest
 
+import framefeed as ff
 from framefeed.ceilings import limits
-from framefeed.decode.bulk import read_all
+from framefeed.decode import bulk
+from framefeed.decode.bulk import read_some
 from framefeed.decode.files import File
 from framefeed.errors import MediaError
-from tests.data.files import open_resources
+from tests.data.files import AUGMENT, open_resources
+from tests.images.pictures import photo
 
 CONTENT = np.random.default_rng(0).bytes(70_000)
+
+
+def read_all(files):
+    contents = []
+    while len(contents) < len(files):
+        contents += read_some(files[len(contents) :])
+    return contents
 
 
 @pytest.fixture
@@ -61,3 +71,24 @@ def test_the_limit_on_bytes_holds(whole, monkeypatch):
     monkeypatch.setattr(limits, "output_bytes", len(CONTENT) - 1)
     with pytest.raises(MediaError, match="output_bytes"):
         read_all([whole])
+
+
+@pytest.mark.parametrize(("room", "count"), [(0.5, 1), (1, 1), (2.9, 2), (3, 3), (9, 4)])
+def test_only_so_much_is_held_at_once(whole, monkeypatch, room, count):
+    monkeypatch.setattr(bulk, "_MOST_BYTES", int(room * len(CONTENT)))
+    assert [*map(bytes, read_some([whole] * 4))] == [CONTENT] * count
+
+
+def test_samples_are_the_same_if_their_files_come_in_lots(tmp_path, monkeypatch):
+    for number in range(40):
+        photo(40 + 3 * number, 90, number).save(tmp_path / f"{number:02}.jpg")
+    dataset = ff.ImageDataset(tmp_path, AUGMENT)
+
+    def load():
+        np.random.seed(0)
+        by_index = [sample["image"] for sample in dataset.__getitems__(range(40))]
+        return by_index, np.concatenate([b["image"] for b in ff.Loader(dataset, 16, seed=1)])
+
+    expected = load()
+    monkeypatch.setattr(bulk, "_MOST_BYTES", 6000)
+    np.testing.assert_array_equal(load(), expected)

@@ -103,7 +103,7 @@ class ImageDataset(Dataset, Separate):
         files = [listing.files[index] for index in indices]
         sources = [*map(cache.open, indices, files)] if cache else open_images(files)
         plan = sample_planner(self.transform, "image")
-        for index, file, source in zip(indices, files, sources, strict=True):
+        for index, file, source in zip(indices, files, sources, strict=False):
             sample = listing.values(index)
             sample["image"] = Plan.of(source, None, self.output, self.layout)
             sample["index"], sample["path"] = index, file.name

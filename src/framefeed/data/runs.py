@@ -35,13 +35,14 @@ class RunReader:
     Before it decodes a run that spans batches, it tells `announce` the run and a sample's bytes.
     """
 
-    __slots__ = ("_announce", "_backend", "_job", "_planned", "_run")
+    __slots__ = ("_announce", "_backend", "_evaluated", "_job", "_planned", "_run")
 
     def __init__(
         self, job: Job, run: range, backend: Backend, announce: Callable[[range, int], None]
     ) -> None:
         self._announce = announce
         self._backend = backend
+        self._evaluated = 0  # by the last call of `_evaluate`, as separate samples may come in lots
         self._job = job
         self._run = run
         self._planned: Generator[Sample, None, None] | None = None
@@ -76,12 +77,21 @@ class RunReader:
 
     def _attempt(self, filling: Filling, part: range, times: Times) -> Exception | None:
         job = self._job
-        is_separate = isinstance(job.samples, Separate)
-        times.opens += len(part) if is_separate else 1
-        if is_separate or not self._planned:
-            indices = job.order[part.start : (part if is_separate else self._run).stop]
-            self._planned = job.samples.plan(indices.tolist(), job.draws)
-        return self._evaluate(filling, part, times)
+        if not isinstance(job.samples, Separate):
+            times.opens += 1
+            self._planned = self._planned or self._plan(part.start, self._run.stop)
+            return self._evaluate(filling, part, times)
+        times.opens += len(part)
+        while part:
+            self._planned = self._plan(part.start, part.stop)
+            if error := self._evaluate(filling, part, times):
+                return error
+            part = part[self._evaluated :]
+        return None
+
+    def _plan(self, start: int, stop: int) -> Generator[Sample, None, None]:
+        job = self._job
+        return job.samples.plan(job.order[start:stop].tolist(), job.draws)
 
     def _evaluate(self, filling: Filling, part: range, times: Times) -> Exception | None:
         assert self._planned
@@ -92,7 +102,8 @@ class RunReader:
             if part.start == self._run.start and part.stop < self._run.stop:
                 self._announce(self._run, _bytes_of(planned[0]))
             times.pixels = _pixels_of(planned[0])
-            filling.evaluate(planned, part, self._backend)
+            self._evaluated = len(planned)
+            filling.evaluate(planned, part[: len(planned)], self._backend)
         except Exception as error:
             self.close()
             times.reading += perf_counter() - start

@@ -15,7 +15,7 @@ class Separate(Samples):
     """No two samples share a file and none stays open, so `plan` takes any indices at all.
 
     Planning several in a row takes half the time, as a decoder would drive the interpreter out of
-    the processor's caches between them.
+    the processor's caches between them. `plan` ends early if the rest would be too much to hold.
     """
 
     def file_of(self, index: int) -> int:
@@ -28,8 +28,12 @@ class Separate(Samples):
         indices = iter(indices)
         while group := list(islice(indices, _PLANNED_AT_ONCE)):
             # A sample that is asked for twice must not get the same draws twice.
-            for part in [group] if len(set(group)) == len(group) else zip(group):
-                yield from evaluate(list(self.plan(part, Draws(resolve_seed(None, self.output)))))
+            for part in [group] if len(set(group)) == len(group) else [[at] for at in group]:
+                draws = Draws(resolve_seed(None, self.output))
+                while part:
+                    samples = evaluate(list(self.plan(part, draws)))
+                    part = part[len(samples) :]
+                    yield from samples
 
 
 class Plain(Separate):

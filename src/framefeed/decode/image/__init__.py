@@ -17,10 +17,10 @@ def open_image(file: FileLike, *, orient: bool = True) -> Source:
 
 
 def open_images(files: Sequence[File]) -> list[Source]:
-    """The same as opening each in turn, with less of the GIL."""
-    from framefeed.decode.bulk import read_all
+    """Open the first file, and as many after it as are little to hold, with less of the GIL."""
+    from framefeed.decode.bulk import read_some
 
-    contents = zip(files, read_all(files), strict=True)
+    contents = zip(files, read_some(files), strict=False)
     return [_image_in(file.name, data, orient=True) for file, data in contents]
 
 
