@@ -15,7 +15,7 @@ from framefeed.plan.plan import Plan
 from framefeed.threads import parallel_map, thread_count
 from framefeed.transforms.base import AnyTransform, plan_of, plan_pixels
 
-_LARGEST_GROUP = 8
+_LARGEST_GROUP = 16
 _PIXELS_AT_ONCE = 1 << 22  # Items that are evaluated together may all be in memory together.
 
 
@@ -113,7 +113,7 @@ def _groups(items: list[Any], threads: int) -> list[range]:
     most = 1 if any(getattr(item, "ndim", 0) > 3 for item in items) else _LARGEST_GROUP
     groups, start = [], 0
     while start < len(items):
-        size = min(max((len(items) - start) // (4 * threads), 1), most)
+        size = min(max((len(items) - start) // (2 * threads), 1), most)
         groups.append(range(start, start + size))
         start += size
     return groups
