@@ -11,11 +11,11 @@ import threading
 from contextlib import closing, nullcontext
 from time import perf_counter
 
+from framefeed.data.crowding import FEW_THREADS, Crowding
 from framefeed.data.fetching import Fetcher
 from framefeed.data.filling import Filling, Job
 from framefeed.data.runs import RunReader, Times
 from framefeed.data.separate import Separate
-from framefeed.data.solo import Solo
 from framefeed.data.stats import LoaderStats
 from framefeed.decode.stores import range_requests
 from framefeed.execute import new_backend
@@ -30,7 +30,7 @@ _MOST_EXTRA_THREADS = 64
 # How long a run of separate samples should take. Each run starts with the interpreter out of the
 # caches, which favours long ones, but leaving a loop early waits for them.
 _RUN_SECONDS = 0.05
-_LONGEST_SEPARATE_RUN = 64
+_LONGEST_SEPARATE_RUN = 128
 
 
 class Prefetcher:
@@ -49,7 +49,7 @@ class Prefetcher:
         self._has_room = threading.Condition(self._lock)
         self._has_batch = threading.Condition(self._lock)
         self._has_use_for_all = threading.Condition(self._lock)
-        self._solo = Solo()
+        self._crowding = Crowding()
         self._workers: list[threading.Thread] = []
         self._retired = 0
         self._ended = 0
@@ -141,16 +141,15 @@ class Prefetcher:
 
     def _claim(self) -> range | None:
         with self._lock:
-            rests = threading.current_thread() is not self._workers[0]
-            while rests and self._solo.is_faster and self._has_work():
+            rests = threading.current_thread() not in self._workers[:FEW_THREADS]
+            while rests and self._crowding.few_are_faster and self._has_work():
                 self._has_use_for_all.wait()
             if not self._has_work():
                 self._retired += 1
                 self._has_use_for_all.notify_all()
                 return None
             # The last runs shrink, so that the threads end together.
-            sharers = 1 if self._solo.is_faster else len(self._workers)
-            share = 2 * (len(self._job.order) - self._unclaimed) // (3 * sharers)
+            share = 2 * (len(self._job.order) - self._unclaimed) // (3 * len(self._workers))
             length = min(self._run_length, share)
             run = self._job.run_at(self._unclaimed, max(length, 1))
             self._unclaimed = run.stop
@@ -203,9 +202,9 @@ class Prefetcher:
                 length = int(len(part) * _RUN_SECONDS / max(seconds, 1e-9))
                 self._run_length = min(length, _LONGEST_SEPARATE_RUN, self._job.batch_size)
             self._cover_stalls(times)
-            was_solo = self._solo.is_faster
-            self._solo.note(times)
-            if was_solo and not self._solo.is_faster:
+            were_few = self._crowding.few_are_faster
+            self._crowding.note(times)
+            if were_few and not self._crowding.few_are_faster:
                 self._has_use_for_all.notify_all()
             filling.missing -= len(part)
             if filling.missing:

@@ -5,13 +5,13 @@ import pytest
 from PIL import Image
 
 import framefeed as ff
+from framefeed.data.crowding import Crowding
 from framefeed.data.runs import Times
-from framefeed.data.solo import Solo
 from tests.images.pictures import encoded
 
 
 @pytest.mark.parametrize(
-    ("times", "is_faster"),
+    ("times", "few_are_faster"),
     [
         (Times(pixels=2048, running=0.01), True),
         (Times(pixels=200_000, running=0.01), False),
@@ -20,11 +20,11 @@ from tests.images.pictures import encoded
     ],
     ids=["tiny", "photos", "not images", "tiny from a slow disk"],
 )
-def test_only_tiny_images_that_come_quickly_load_on_one_thread(times, is_faster):
-    solo = Solo()
+def test_only_tiny_images_that_come_quickly_load_on_few_threads(times, few_are_faster):
+    crowding = Crowding()
     for _ in range(2):
-        solo.note(times)
-    assert solo.is_faster is is_faster
+        crowding.note(times)
+    assert crowding.few_are_faster is few_are_faster
 
 
 def grey(side):
@@ -41,14 +41,14 @@ def test_resting_threads_end_with_the_loop(steps):
 
 
 def test_resting_threads_come_back_for_larger_images(monkeypatch):
-    """Two of the last samples can be planned only at the same time."""
-    together, plan = threading.Barrier(2, timeout=30), ff.ImageDataset.plan
+    """Three of the last samples can be planned only at the same time."""
+    together, plan = threading.Barrier(3, timeout=30), ff.ImageDataset.plan
 
     def meeting(self, indices, draws):
-        if indices[0] in (58, 59):
+        if indices[0] in (57, 58, 59):
             together.wait()
         return plan(self, indices, draws)
 
     monkeypatch.setattr(ff.ImageDataset, "plan", meeting)
     dataset = ff.ImageDataset([grey(8)] * 40 + [grey(400)] * 20)
-    assert len(list(ff.Loader(dataset, 1, threads=2))) == 60
+    assert len(list(ff.Loader(dataset, 1, threads=3))) == 60
