@@ -1,7 +1,7 @@
 """What a window must cost beyond its decoding, with every thread busy on the same."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from numba import types
@@ -55,13 +55,13 @@ def _stream_zeros(values: np.ndarray) -> None:
 
 def _drawing(path: str) -> Run:
     """The jobs of some frames again, which keep their decoded pictures alive."""
-    jobs: list[Job] = []
+    recorded: list[Job] = []
 
     class Recorder(CpuBackend):
-        def run(self, job: Job) -> None:
-            jobs.append(job)
+        def run_all(self, jobs: Iterable[Job]) -> None:
+            recorded.extend(jobs)
 
     with VideoSource(path) as source, allow_threads(1):
         plan = Plan.of(source, range(STRIDE), layout="tchw")
         evaluate(plan_pixels(work.evaluation(), plan, Draws(0)), None, Recorder())
-    return lambda: [CpuBackend().run(job) for job in jobs]
+    return lambda: CpuBackend().run_all(recorded)

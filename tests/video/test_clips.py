@@ -9,7 +9,7 @@ import torch
 
 import framefeed as ff
 import framefeed.transforms as T
-from framefeed.kernels.cpu.backend import CpuBackend
+from framefeed.kernels.cpu import backend
 from framefeed.threads import allow_threads
 from tests.video.kinds import FRAMES, UNEVEN_TIMES, remux
 from tests.videos import numbers_of, write_video
@@ -206,8 +206,8 @@ def test_overlapping_clips_equal_those_read_alone(video, transform, batch_size):
 
 
 def test_overlapping_clips_resample_each_frame_once(video, monkeypatch):
-    jobs, run = [], CpuBackend.run
-    monkeypatch.setattr(CpuBackend, "run", lambda self, job: jobs.append(job) or run(self, job))
+    jobs, write = [], backend.write_order
+    monkeypatch.setattr(backend, "write_order", lambda job, *a: jobs.append(job) or write(job, *a))
     assert len(list(video.clips(ff.Windows(10, stride=2), T.Resize(32)))) == 21
     assert sum(len(job.frames) for job in jobs) == FRAMES
 

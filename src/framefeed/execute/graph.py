@@ -7,7 +7,7 @@ intermediate clip is ever whole in memory.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -17,7 +17,7 @@ from framefeed.dtypes import Dtype
 from framefeed.execute.overlap import Overlaps
 from framefeed.execute.photos import Photo, draw_photos, is_one_job, is_photo, photo_job
 from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
-from framefeed.picture import Decoded, Need, Picture, Receiver, Source
+from framefeed.picture import Decoded, Need, Picture, Source
 from framefeed.plan.job import Backend, Job
 from framefeed.plan.nodes import Node, Operation, Stage, Step, Stored, union_of
 from framefeed.threads import Item, parallel_map
@@ -31,7 +31,8 @@ _RGB_FLOAT_BYTES = 12
 class Demand(NamedTuple):
     frames: Collection[int]
     need: Need
-    receive: Receiver
+    # Like a `Receiver`, but it may return jobs, for its caller to run with those of other demands.
+    receive: Callable[[Picture, dict[int, int]], Sequence[Job]]
 
 
 class Graph:
@@ -76,10 +77,9 @@ class Graph:
         target = target_of(backend, pixels, stage, stage.dtype)
         uses = _uses(stage, self._overlaps.frames_to_draw(stage, pixels))
 
-        def receive(picture: Picture, slots: dict[int, int]) -> None:
+        def receive(picture: Picture, slots: dict[int, int]) -> Sequence[Job]:
             frames = [(slots[at], frame, frame) for at in slots for frame in uses.get(at, ())]
-            if frames:
-                draw(backend, stage, picture, frames, target, pixels)
+            return draw(backend, stage, picture, frames, target, pixels) if frames else ()
 
         self._ask(stage.input, Demand(uses, _need_of(stage), receive))
 
@@ -155,7 +155,7 @@ class Graph:
     ) -> Callable[[Array, Dtype, list[int]], None]:
         def send(pixels: Array, dtype: Dtype, frames: list[int]) -> None:
             slots = {frame: slot for slot, frame in enumerate(frames)}
-            demand.receive(picture_of(self._backend, pixels, dtype, origin), slots)
+            self._serve(demand, picture_of(self._backend, pixels, dtype, origin), slots)
 
         return send
 
@@ -172,10 +172,11 @@ class Graph:
         shape = stage.channels, *stage.size
         keeps_pixels = stage.keeps_pixels
 
-        def receive(picture: Picture, slots: dict[int, int]) -> None:
+        def receive(picture: Picture, slots: dict[int, int]) -> Sequence[Job]:
             pairs = [(slots[at], frame) for at in slots for frame in uses.get(at, ())]
             for some in self._chunks(pairs, math.prod(shape)):
                 compute(picture, some)
+            return ()
 
         def compute(picture: Picture, pairs: list[tuple[int, int]]) -> None:
             pixels = _unchanged(picture, shape, dtype, pairs) if keeps_pixels else None
@@ -183,7 +184,7 @@ class Graph:
                 pixels = backend.empty((len(pairs), *shape), dtype)
                 frames = [(slot, frame, place) for place, (slot, frame) in enumerate(pairs)]
                 target = target_of(backend, pixels, stage, dtype)
-                draw(backend, stage, picture, frames, target, pixels)
+                backend.run_all(draw(backend, stage, picture, frames, target, pixels))
             send(pixels, dtype, [frame for _, frame in pairs])
 
         self._ask(stage.input, Demand(uses, _need_of(stage), receive))
@@ -200,7 +201,7 @@ class Graph:
         chunks = self._chunks(sorted(demand.frames), math.prod(pixels.shape[1:]))
 
         def send(frames: list[int]) -> None:
-            demand.receive(picture, {at: at for at in frames})
+            self._serve(demand, picture, {at: at for at in frames})
 
         if len(chunks) == 1:
             send(chunks[0])
@@ -212,14 +213,18 @@ class Graph:
 
         def receive(picture: Picture, slots: dict[int, int]) -> None:
             if not (picture.encoding.hdr or picture.coded_size):
-                demand.receive(picture, slots)
+                self._serve(demand, picture, slots)
                 return
             size = source.header.height, source.header.width
             for frames in self._chunks([*slots], _RGB_FLOAT_BYTES * math.prod(size)):
                 shown = as_displayed(backend, picture, [slots[at] for at in frames], size, need)
-                demand.receive(shown, {frame: slot for slot, frame in enumerate(frames)})
+                self._serve(demand, shown, {frame: slot for slot, frame in enumerate(frames)})
 
         backend.read(source, sorted(demand.frames), need, receive)
+
+    def _serve(self, demand: Demand, picture: Picture, slots: dict[int, int]) -> None:
+        if jobs := demand.receive(picture, slots):
+            self._backend.run_all(jobs)
 
     def _chunks(self, frames: list[Item], frame_bytes: int) -> list[list[Item]]:
         size = max(self._backend.chunk_bytes // max(frame_bytes, 1), 1)
@@ -255,9 +260,8 @@ def _merged(demands: list[Demand]) -> Demand:
     if len(demands) == 1:
         return demands[0]
 
-    def receive(picture: Picture, slots: dict[int, int]) -> None:
-        for demand in demands:
-            demand.receive(picture, slots)
+    def receive(picture: Picture, slots: dict[int, int]) -> Sequence[Job]:
+        return [job for demand in demands for job in demand.receive(picture, slots)]
 
     frames = {frame for demand in demands for frame in demand.frames}
     return Demand(frames, union_of([demand.need for demand in demands]), receive)

@@ -54,7 +54,7 @@ def draw_photos(backend: "CpuBackend", photos: Iterable[Photo]) -> None:
 
 def _draw_alone(backend: Backend, stage: Stage, pixels: np.ndarray) -> None:
     def sink(frame: int, picture: Picture) -> None:
-        backend.run(photo_job(backend, stage, picture, pixels))
+        backend.run_all([photo_job(backend, stage, picture, pixels)])
 
     cast(Source, stage.input).read([0], stage.need(), sink)
 

@@ -51,8 +51,11 @@ def draw(
     frames: Sequence[tuple[int, int, int]],
     target: Target,
     pixels: Array,
-) -> None:
-    """Write frames, each given by its places in the picture, the stage and the target."""
+) -> Sequence[Job]:
+    """Start on frames, each given by its places in the picture, the stage and the target.
+
+    Returns the jobs that are left.
+    """
     source = None if stage.rows.filter else _array_behind(picture)
     if source is not None:
         (slot, _, place), count = frames[0], len(frames)
@@ -62,9 +65,8 @@ def draw(
         if in_a_row and backend.write_directly(
             stage, source[slot : slot + count], pixels[place : place + count], picture.origin
         ):
-            return
-    for job in _jobs(stage, picture, frames, target, pixels):
-        backend.run(job)
+            return ()
+    return _jobs(stage, picture, frames, target, pixels)
 
 
 def _array_behind(picture: Picture) -> np.ndarray | None:
@@ -191,5 +193,5 @@ def as_displayed(
     address, strides = backend.locate(pixels)
     target = Target(address, Dtype.FLOAT32, 3, *strides)
     pairs = [(frame, place) for place, frame in enumerate(frames)]
-    backend.run(Job(picture, rows, columns, to_rgb(picture.encoding), target, pairs, pixels))
+    backend.run_all([Job(picture, rows, columns, to_rgb(picture.encoding), target, pairs, pixels)])
     return picture_of(backend, pixels, Dtype.FLOAT32, (need.top, need.left))

@@ -66,8 +66,7 @@ class Backend(Protocol):
         `origin` is the first row and column of the stage's input that `source` holds.
         """
 
-    def run(self, job: Job) -> None: ...
-
-    def run_all(self, jobs: Sequence[Job]) -> None: ...
+    def run_all(self, jobs: Sequence[Job]) -> None:
+        """Run jobs that do not depend on each other."""
 
     def apply(self, operation: Operation, source: Array, target: Array) -> None: ...

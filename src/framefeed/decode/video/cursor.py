@@ -220,7 +220,7 @@ class Cursor:
         self, first: int, outputs: list[list[av.VideoFrame]], is_wanted: Callable[[int], bool]
     ) -> None:
         """Check the frames that came out after each packet from number `first` on."""
-        awaited = self._awaited
+        awaited, following = self._awaited, None  # which leaves no room for a lost frame
         for fed, pictures in enumerate(outputs, first):
             for picture in pictures:
                 frame = self._frame_from(packet := packet_number(picture, fed))
@@ -233,9 +233,9 @@ class Cursor:
                 awaited.discard(frame)
                 if frame <= self._newest:
                     raise Spoiled(packet, "frames come out in another order than their timestamps")
-                if awaited and min(awaited) < frame:
+                if frame != following and awaited and min(awaited) < frame:
                     raise self._loss()
-                self._newest = frame
+                self._newest, following = frame, frame + 1
                 if is_wanted(frame):
                     self._parts.mend(packet, picture)
                     self._waiting.append((frame, picture))

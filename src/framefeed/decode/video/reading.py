@@ -1,7 +1,7 @@
 """Delivering the frames of one read after another, falling back when a shortcut fails."""
 
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import compress, islice
 from operator import attrgetter
 
 import numpy as np
@@ -47,12 +47,12 @@ class Reader:
         is_later = (lambda frame: False) if later is None else later.data.__getitem__
 
         def take(burst: Burst) -> None:
-            if due := {frame: burst[frame] for frame in burst if frame in missing}:
+            if due := _only(burst, missing.__contains__):
                 missing.difference_update(due)
                 for size in set(map(_size_of, due.values())):
                     limits.check_frame(self._file.name, *size)
                 deliver(due)
-            if spare := {frame: burst[frame] for frame in filter(is_later, burst)}:
+            if later is not None and (spare := _only(burst, is_later)):
                 self._keep(spare)
 
         def is_wanted(frame: int) -> bool:
@@ -162,3 +162,7 @@ class Reader:
         if self._cursor is not None:
             self._cursor.close()
             self._cursor = None
+
+
+def _only(burst: Burst, is_chosen: Callable[[int], object]) -> Burst:
+    return dict(compress(burst.items(), map(is_chosen, burst)))

@@ -1,8 +1,6 @@
 """The CPU back end."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from itertools import groupby
+from collections.abc import Iterable, Sequence
 from time import perf_counter
 
 import numpy as np
@@ -51,32 +49,24 @@ class CpuBackend:
         self._count_time(started)
         return done
 
-    def run(self, job: Job) -> None:
-        started = perf_counter()
-        if not plain_video.convert(job, _is_uncached(job)):
-            self.prepare(job)()
-        self._count_time(started)
-
-    def prepare(self, job: Job) -> Callable[[], object]:
-        """A job for later, with its Python done now. The caller keeps its arrays alive."""
-        if _is_large(job):
-            return partial(parallel_map, run_orders, [*map(_order, _bands(job))])
-        return partial(run_orders, _order(job))
-
     def run_all(self, jobs: Iterable[Job]) -> None:
-        """Run jobs in turn, with neighbours that are not large in one call that holds no GIL."""
-        started = perf_counter()
-        for large, neighbours in groupby(jobs, _is_large):
-            if large:
-                for job in neighbours:
-                    self.prepare(job)()
+        """Most of them share one call that holds no GIL."""
+        started, orders = perf_counter(), []
+        for job in jobs:
+            uncached = _is_uncached(job)
+            if plain_video.convert(job, uncached):
+                continue
+            if _is_large(job):
+                parallel_map(run_orders, [write_order(band, uncached) for band in _bands(job)])
             else:
-                run_orders(b"".join(map(_order, neighbours)))
+                orders.append(write_order(job, uncached))
+        if orders:
+            run_orders(b"".join(orders))
         self._count_time(started)
 
     def reviser(self, job: Job) -> Reviser:
         """What writes orders like that of this job, for `run_orders`."""
-        return reviser(_order(job))
+        return reviser(write_order(job, _is_uncached(job)))
 
     def run_orders(self, orders: Iterable[bytes]) -> None:
         """Run orders and native calls in turn, in one call that holds no GIL."""
@@ -99,10 +89,6 @@ def _bands(job: Job) -> list[Job]:
         job._replace(rows=job.rows.crop(top, bottom - top), target=job.target.moved(top, 0))
         for top, bottom in row_bands(job.rows.count)
     ]
-
-
-def _order(job: Job) -> bytes:
-    return write_order(job, _is_uncached(job))
 
 
 def _is_uncached(job: Job) -> bool:

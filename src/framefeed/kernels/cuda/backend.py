@@ -110,7 +110,7 @@ class CudaBackend(GpuBackend):
     ) -> bool:
         return False
 
-    def run(self, job: Job) -> None:
+    def _run(self, job: Job) -> None:
         started = perf_counter()
         picture, frames = job.picture, job.frames
         variant, program = fused.recipe_of(job)
@@ -128,7 +128,7 @@ class CudaBackend(GpuBackend):
 
     def run_all(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
-            self.run(job)
+            self._run(job)
 
     def apply(self, operation: Operation, source: Array, target: torch.Tensor) -> None:
         if isinstance(source, np.ndarray):
