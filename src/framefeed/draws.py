@@ -1,5 +1,6 @@
 """Random numbers as a function of where they are used, not of when."""
 
+import ctypes
 import math
 import operator
 import sys
@@ -39,11 +40,12 @@ class Draws:
 
     def bits(self) -> int:
         """64 random bits."""
-        self._count = count = self._count + 1
-        return _splitmix(self._key or self.key(), 1, count)
+        position = self._count
+        self._count = position + 1
+        return _splitmix(self._key or self.key(), 1, position)
 
     def key(self) -> int:
-        """What names the stream. Many steps draw nothing, so a subclass may find it only now."""
+        """The 64 bits that name the stream. A subclass may find them only when asked."""
         assert self._key is not None
         return self._key
 
@@ -67,6 +69,8 @@ class Draws:
 
 
 class _Child(Draws):
+    """Finds its key at its first draw, since many steps draw nothing."""
+
     __slots__ = ("_parent", "_path")
 
     def __init__(self, parent: Draws, path: tuple[int, ...]) -> None:
@@ -79,7 +83,10 @@ class _Child(Draws):
         if key is None:
             key = self._parent.key()
             for number in self._path:
-                key = _splitmix(key ^ _MASK, _SPREAD, number + 1)
+                try:
+                    key = _splitmix(key ^ _MASK, _SPREAD, number)
+                except OverflowError:  # Only the low 64 bits count, which go as a signed number.
+                    key = _splitmix(key ^ _MASK, _SPREAD, ctypes.c_int64(int(number)).value)
             self._key = key
         return key
 

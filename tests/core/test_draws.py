@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 import torch
 
 from framefeed.draws import Draws, resolve_seed, seeds_from
@@ -16,6 +17,16 @@ def test_a_child_depends_only_on_the_seed_and_its_path():
     used = Draws(5)
     used.bits()
     assert used.child(1).child(2).bits() == Draws(5).child(1, 2).bits()
+
+
+@pytest.mark.parametrize(
+    "number", [0, -1, 2**63 - 1, 2**63, 2**70, -(2**63) - 5, np.uint8(255), np.uint64(2**63)]
+)
+def test_a_path_may_hold_any_whole_number(number):
+    """The key is the mix of this sum, which is the first number of a stream one step behind it."""
+    step = 0x9E3779B97F4A7C15
+    total = ~3 * 0xD1342543DE82EF95 + (int(number) + 1) * step
+    assert Draws(3).child(number).key() == Draws(total - step).bits()
 
 
 def test_neighbouring_seeds_and_paths_give_unrelated_uniform_numbers():
