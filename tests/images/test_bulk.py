@@ -10,6 +10,7 @@ from framefeed.ceilings import limits
 from framefeed.decode import bulk
 from framefeed.decode.bulk import read_some
 from framefeed.decode.files import File
+from framefeed.draws import Draws
 from framefeed.errors import MediaError
 from tests.data.files import AUGMENT, open_resources
 from tests.images.pictures import photo
@@ -79,10 +80,22 @@ def test_only_so_much_is_held_at_once(whole, monkeypatch, room, count):
     assert [*map(bytes, read_some([whole] * 4))] == [CONTENT] * count
 
 
-def test_samples_are_the_same_if_their_files_come_in_lots(tmp_path, monkeypatch):
+def test_a_cache_holds_no_more_files_at_once_and_opens_none_that_it_keeps(tmp_path, monkeypatch):
+    paths = [tmp_path / f"{number}.jpg" for number in range(6)]
+    for path in paths:
+        photo(40, 40).save(path)
+    dataset = ff.ImageDataset(paths, cache_bytes=1e6)
+    dataset.__getitems__([0, 2])
+    paths[0].unlink()
+    monkeypatch.setattr(bulk, "_MOST_BYTES", 2 * paths[1].stat().st_size)
+    assert [sample["index"] for sample in dataset.plan(range(6), Draws(0))] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("cache_bytes", [0, 200_000])
+def test_samples_are_the_same_if_their_files_come_in_lots(cache_bytes, tmp_path, monkeypatch):
     for number in range(40):
         photo(40 + 3 * number, 90, number).save(tmp_path / f"{number:02}.jpg")
-    dataset = ff.ImageDataset(tmp_path, AUGMENT)
+    dataset = ff.ImageDataset(tmp_path, AUGMENT, cache_bytes=cache_bytes)
 
     def load():
         np.random.seed(0)

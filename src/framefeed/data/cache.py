@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 
 from framefeed.decode.files import File
-from framefeed.decode.image import open_image
+from framefeed.decode.image import open_images
 from framefeed.picture import Decoded, Header, Need, Picture, Sink, Source
 
 _OVERHEAD = 1024  # bytes of Python objects for each image, which count for thumbnails
@@ -25,10 +25,22 @@ class ImageCache:
     def __contains__(self, row: int) -> bool:
         return row in self._images
 
-    def open(self, row: int, file: File) -> Source:
-        if kept := self._images.get(row):
-            return kept
-        source = open_image(file)
+    def open(self, rows: Sequence[int], files: Sequence[File]) -> list[Source]:
+        """Like `open_images`, which may end early, but kept images need no file."""
+        kept = [*map(self._images.get, rows)]
+        missing = [file for file, image in zip(files, kept, strict=True) if not image]
+        opened = iter(open_images(missing) if missing else ())
+        sources: list[Source] = []
+        for row, image in zip(rows, kept, strict=True):
+            if image:
+                sources.append(image)
+            elif source := next(opened, None):
+                sources.append(self._keeping_if_it_fits(source, row))
+            else:
+                break
+        return sources
+
+    def _keeping_if_it_fits(self, source: Source, row: int) -> Source:
         _, height, width, channels, *_ = source.header
         if self._used + height * width * channels + _OVERHEAD > self._budget:
             return _FullSize(source)

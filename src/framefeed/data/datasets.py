@@ -101,7 +101,7 @@ class ImageDataset(Dataset, Separate):
     def plan(self, indices: Sequence[int], draws: Draws) -> Generator[Sample, None, None]:
         listing, cache = self.listing, self._cache
         files = [listing.files[index] for index in indices]
-        sources = [*map(cache.open, indices, files)] if cache else open_images(files)
+        sources = cache.open(indices, files) if cache else open_images(files)
         plan = sample_planner(self.transform, "image")
         for index, file, source in zip(indices, files, sources, strict=False):
             sample = listing.values(index)

@@ -35,14 +35,14 @@ class RunReader:
     Before it decodes a run that spans batches, it tells `announce` the run and a sample's bytes.
     """
 
-    __slots__ = ("_announce", "_backend", "_evaluated", "_job", "_planned", "_run")
+    __slots__ = ("_announce", "_backend", "_job", "_lot_size", "_planned", "_run")
 
     def __init__(
         self, job: Job, run: range, backend: Backend, announce: Callable[[range, int], None]
     ) -> None:
         self._announce = announce
         self._backend = backend
-        self._evaluated = 0  # by the last call of `_evaluate`, as separate samples may come in lots
+        self._lot_size = 0  # how many samples the latest `_evaluate` was given by its plan
         self._job = job
         self._run = run
         self._planned: Generator[Sample, None, None] | None = None
@@ -82,11 +82,11 @@ class RunReader:
             self._planned = self._planned or self._plan(part.start, self._run.stop)
             return self._evaluate(filling, part, times)
         times.opens += len(part)
-        while part:
+        while part:  # A plan of separate samples ends early if they are too much to hold.
             self._planned = self._plan(part.start, part.stop)
             if error := self._evaluate(filling, part, times):
                 return error
-            part = part[self._evaluated :]
+            part = part[self._lot_size :]
         return None
 
     def _plan(self, start: int, stop: int) -> Generator[Sample, None, None]:
@@ -102,7 +102,7 @@ class RunReader:
             if part.start == self._run.start and part.stop < self._run.stop:
                 self._announce(self._run, _bytes_of(planned[0]))
             times.pixels = _pixels_of(planned[0])
-            self._evaluated = len(planned)
+            self._lot_size = len(planned)
             filling.evaluate(planned, part[: len(planned)], self._backend)
         except Exception as error:
             self.close()
