@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Photo = tuple[Stage, np.ndarray]  # with the (T, C, H, W) array that it is to fill
 
 _MOST_PIXELS = 1 << 21  # A larger photo is worth the threads that a job by itself may get.
+_AFTER_AXES = slice(Stage._fields.index("columns") + 1, None)  # colour, transpose, dtype and so on
 
 
 def is_photo(stage: Stage, pixels: object) -> bool:
@@ -48,7 +49,9 @@ def draw_photos(backend: "CpuBackend", photos: Iterable[Photo]) -> None:
         source = photo[0].input
         joins = type(source) is Jpeg and source.layout.height * source.layout.width <= _MOST_PIXELS
         (jpegs if joins else others).append(photo)
-    for photo in others + (jpegs and _draw_jpegs(backend, jpegs)):
+    if jpegs:
+        others += _draw_jpegs(backend, jpegs)
+    for photo in others:
         _draw_alone(backend, *photo)
 
 
@@ -60,32 +63,35 @@ def _draw_alone(backend: Backend, stage: Stage, pixels: np.ndarray) -> None:
 
 
 def _draw_jpegs(backend: "CpuBackend", photos: list[Photo]) -> list[Photo]:
-    """Returns the photos that libjpeg-turbo stops at."""
+    """Draw each through one scratch array, and return those that libjpeg-turbo stops at."""
     from framefeed.decode.image.libjpeg import OUTCOME, request_writer
 
     if not (write_request := request_writer()):
         return photos
+    # Requests hold only addresses, so the parts and the arrays must outlive `run_orders`.
     parts = [stage.input.part(stage.need()) for stage, _ in photos]  # type: ignore[union-attr]
-    scratch = np.empty(max([count * at[2] * at[3] for _, _, count, at in parts]), np.uint8)
+    sizes = [channels * height * width for _, _, channels, (_, _, height, width, _) in parts]
+    scratch = np.empty(max(sizes), np.uint8)
     outcomes = np.zeros(len(parts), OUTCOME)
     address, outcome, step = address_of(scratch), address_of(outcomes), OUTCOME.itemsize
     orders: list[bytes] = []
     known = None
     for (stage, pixels), part in zip(photos, parts, strict=True):
+        _, _, channels, region = part
         # Most photos of a run differ from the one before in their geometry alone.
-        if (form := (stage[4:], pixels.strides, part[2])) != known:
+        if (form := (stage[_AFTER_AXES], pixels.strides, channels)) != known:
             job = photo_job(backend, stage, picture_of(part, scratch), pixels)
             known, revise = form, backend.reviser(job)
         rows, columns = stage.axes()
         orders += (
             write_request(part, address, outcome),
-            revise(rows, columns, part[3], address_of(pixels)),
+            revise(rows, columns, region, address_of(pixels)),
         )
         outcome += step
     backend.run_orders(orders)
     refused = []
     for photo, (seconds, complaint) in zip(photos, outcomes.tolist(), strict=True):
-        backend.seconds -= seconds
+        backend.seconds -= seconds  # They were spent in decoding, not in kernels.
         if complaint:
             refused.append(photo)
     return refused

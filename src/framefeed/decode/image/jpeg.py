@@ -24,9 +24,11 @@ _DAMAGED = ("premature end of data segment", "bad Huffman code", "instead of RST
 _MOST_PIXELS_PER_BYTE = 2048
 # Narrower chroma is interpolated from its neighbours, which the outermost columns of a part lack.
 _SPARE_COLUMNS = 3
-_LEAST_REDUCED = 4  # the shrink below which `reduction_for` gives 1
+_SLIGHT_SHRINK = 4  # Below it, `reduction_for` gives 1 and need not be asked.
+_QUARTERED_UNIT = 32  # the side of a coded unit whose chroma has a quarter of the resolution
 
-# A JPEG, the rows that have been cut from its top, its channels, and the region to decode.
+# A JPEG, the reduced rows that have been cut from its top, its channels, and the region to decode.
+# A plain tuple, since one is made for each photo.
 Part = tuple[Bytes, int, int, Region]
 
 _header, _picture, _plane = maker(Header), maker(Picture), maker(Plane)
@@ -75,20 +77,24 @@ class Jpeg:
         if not markers.has_end(data, scan):  # Stopping above the cut, libjpeg would not notice.
             raise MediaError(self.name, "the JPEG is cut short")
         top, bottom, left, right, shrink = need
-        reduction, rows_cut = 1 if shrink < _LEAST_REDUCED else reduction_for(need), 0
+        reduction = 1 if shrink < _SLIGHT_SHRINK else reduction_for(need)
+        rows_cut = 0
         if restart_interval:
             margin = 2 * reduction - 1  # for chroma, and for reduced rows that lie across the edge
             rows = max(top - margin, 0), bottom + margin
             data, rows_cut = markers.between_restarts(data, self.layout, *rows)
         # Cut to some columns, an unfinished progressive file is smoothed differently, and
         # older libjpeg-turbo misplaces chroma that has a quarter of the resolution.
-        if progressive or 32 in unit:
+        if progressive or _QUARTERED_UNIT in unit:
             left, right = 0, width
-        margin = _SPARE_COLUMNS * reduction if unit[1] > 8 else 0
-        left = (left - margin) // unit[1] * unit[1] // reduction if left > margin else 0
+        _, unit_width = unit
+        margin = _SPARE_COLUMNS * reduction if unit_width > 8 else 0
+        left = (left - margin) // unit_width * unit_width if left > margin else 0
         right = right + margin if right + margin < width else width
-        top //= reduction
-        region = top, left, -(-bottom // reduction) - top, -(-right // reduction) - left, reduction
+        if reduction > 1:  # Round outwards.
+            top, left = top // reduction, left // reduction
+            bottom, right = -(-bottom // reduction), -(-right // reduction)
+        region = top, left, bottom - top, right - left, reduction
         return data, rows_cut // reduction, channels, region
 
     def _decode(self, need: Need) -> Picture | None:

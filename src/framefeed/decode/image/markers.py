@@ -105,7 +105,7 @@ def between_restarts(data: Bytes, layout: Layout, top: int, bottom: int) -> tupl
     if ends is None:
         return data, 0
     first, last = intervals_above(top), intervals_above(bottom) - 1
-    start = int(ends[first - 1]) + 2 if first else layout.scan
+    start = int(ends[first - 1]) + 2
     band = bytearray(memoryview(data)[: layout.scan])
     band += memoryview(data)[start : ends[last] + 2]
     _NUMBER.pack_into(band, layout.frame + 1, bottom - top)
