@@ -44,13 +44,13 @@ def windows_parts(bench: Bench) -> Iterator[Figure]:
 
 def _writing() -> Run:
     window = memory.empty((WINDOW * 3 * work.SIZE**2,), np.float32)
-    return lambda: _stream_zeros(window)
+    return lambda: _stream_ones(window)
 
 
 @kernel(types.float32[::1])
-def _stream_zeros(values: np.ndarray) -> None:
+def _stream_ones(values: np.ndarray) -> None:
     for at in range(0, len(values), LANES):
-        simd.stream(simd.advance(values, at), simd.splat(np.float32(0), LANES))
+        simd.stream(simd.advance(values, at), simd.splat(np.float32(1), LANES))
 
 
 def _drawing(path: str) -> Run:
