@@ -86,8 +86,9 @@ def copy_with_tags(source, destination, tags):
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "flv", "avi"])
 def test_a_container_that_repeats_the_first_part_does_not_colour_the_rest(tmp_path, suffix):
     parts = write_parts(tmp_path, "ts", "libx264", (FULL_709, {}))
-    path = remux(joined(tmp_path / "joined.ts", *parts), tmp_path / f"joined.{suffix}")
-    assert_equals_parts(path, parts, 1)
+    options = {"use_editlist": "0"} if suffix == "mp4" else None  # PyAV 18's hides the last frame
+    whole = joined(tmp_path / "joined.ts", *parts)
+    assert_equals_parts(remux(whole, tmp_path / f"joined.{suffix}", options=options), parts, 1)
 
 
 def test_tags_that_only_the_container_states_hold_for_every_untagged_part(tmp_path):
