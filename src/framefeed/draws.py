@@ -18,7 +18,7 @@ def _splitmix(seed: int, factor: int, position: int) -> int:
     """Makes way for the compiled function when first called, so that importing needs no Numba."""
     from framefeed.kernels.splitmix import splitmix
 
-    globals()["_splitmix"] = splitmix.compiled
+    globals()["_splitmix"] = splitmix.compile()
     return splitmix(seed, factor, position)
 
 

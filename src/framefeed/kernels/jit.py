@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property, update_wrapper
+from functools import cache, update_wrapper
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -136,22 +136,21 @@ class Kernel:
         self.argument_types = argument_types
         # Taken now: by the first call, an upgrade may have replaced the files that were imported.
         self._digest = _source_digest(function.__module__)
+        self._entry: Callable[..., Any] | None = None
         update_wrapper(self, function)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.compiled(*arguments)
+        return (self._entry or self.compile())(*arguments)
 
-    @cached_property
-    def compiled(self) -> Callable[..., Any]:
+    def compile(self) -> Callable[..., Any]:
+        """The compiled function. No lock is taken but Numba's, which a fork waits for."""
         with global_compiler_lock:
-            return self._dispatcher.compile(self.argument_types)
-
-    @cached_property
-    def _dispatcher(self) -> Any:
-        dispatcher = numba.njit(self.function, **self._options)
-        with suppress(RuntimeError):  # No folder is writable: compile in each process.
-            dispatcher._cache = _ImportAwareCache(self.function, self._digest)
-        return dispatcher
+            if self._entry is None:
+                self._dispatcher = numba.njit(self.function, **self._options)
+                with suppress(RuntimeError):  # No folder is writable: compile in each process.
+                    self._dispatcher._cache = _ImportAwareCache(self.function, self._digest)
+                self._entry = self._dispatcher.compile(self.argument_types)
+            return self._entry
 
 
 class Moment(Kernel):
@@ -161,9 +160,9 @@ class Moment(Kernel):
 class Callback(Kernel):
     _options = _OPTIONS | {"no_cfunc_wrapper": False}
 
-    @cached_property
+    @property
     def address(self) -> int:
-        _ = self.compiled
+        self.compile()
         result = self._dispatcher.overloads[self.argument_types]
         return result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name)
 
