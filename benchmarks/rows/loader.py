@@ -33,7 +33,7 @@ def scaling(bench: Bench) -> Iterator[Figure]:
 @row("gil")
 def gil(bench: Bench) -> Iterator[Figure]:
     for name, epoch in _epochs(bench):
-        share = held_share(epoch(1), seconds=bench.rounds)
+        share = held_share(epoch(1), seconds=5 * bench.rounds)
         yield Figure(f"{name}, the GIL's share of a sample", 100 * share, "%", at_most=5)
 
 

@@ -7,6 +7,7 @@ from PIL import Image
 
 from framefeed.execute import evaluate
 from framefeed.plan.axis import Filter
+from framefeed.plan.color import Affine
 from framefeed.plan.plan import Plan
 from framefeed.threads import allow_threads
 from tests import reference
@@ -110,3 +111,28 @@ def test_a_large_picture_is_the_same_on_any_number_of_threads():
 def test_an_unknown_filter_is_refused_with_the_choices():
     with pytest.raises(ValueError, match=r"bilinear.*not 'cubic'"):
         Filter.parse("cubic")
+
+
+@given(
+    st.sampled_from(
+        [
+            lambda plan: plan,
+            lambda plan: plan.flip().crop(1, 2, 12, 12),
+            Plan.transpose,
+            lambda plan: plan.pad(1, 2, 3, 4),
+            lambda plan: plan.resize(20, 30),
+            lambda plan: plan.recolor(Affine.scaling([2.0] * 3)),
+        ]
+    ),
+    st.tuples(st.integers(0, 6), st.integers(0, 6), st.integers(1, 6), st.integers(1, 6)),
+    st.tuples(st.integers(1, 8), st.integers(1, 8)),
+    st.sampled_from([Filter.NEAREST, Filter.BILINEAR, Filter.BICUBIC]),
+)
+def test_resizing_a_crop_in_one_step_gives_the_pixels_of_two(before, box, size, filter):
+    plan = before(Plan.of_array(np.random.default_rng(0).integers(0, 256, (14, 17, 3), np.uint8)))
+    in_two = plan.crop(*box).resize(*size, filter)
+    np.testing.assert_array_equal(
+        evaluate(plan.resize_crop(box, size, filter, True)), evaluate(in_two)
+    )
+    with pytest.raises(ValueError, match="does not fit"):
+        plan.resize_crop((*box[:3], 99), size, filter, True)

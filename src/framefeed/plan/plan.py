@@ -96,12 +96,7 @@ class Plan(NamedTuple):
     # Geometry
 
     def crop(self, top: int, left: int, height: int, width: int) -> "Plan":
-        full_height, full_width = self.stage.size
-        if not (0 <= top < top + height <= full_height and 0 <= left < left + width <= full_width):
-            raise ValueError(
-                f"a crop of {height}x{width} at ({top}, {left}) does not fit in "
-                f"{full_height}x{full_width} pixels"
-            )
+        _check_crop(self.stage.size, top, left, height, width)
         return self._with(self.stage.crop(top, left, height, width))
 
     def flip(self, *, vertical: bool = False) -> "Plan":
@@ -152,6 +147,20 @@ class Plan(NamedTuple):
         old_height, old_width = box[2:] if box else old_size
         scaling = [[width / old_width, 0], [0, height / old_height]]
         return resized._move_vectors(scaling, "resize")._in_pixels_of_field()
+
+    def resize_crop(
+        self, box: Box, size: tuple[int, int], filter: Filter, antialias: bool
+    ) -> "Plan":
+        """`crop` and then `resize`. Most training starts with this, so it has no plan between."""
+        stage, (top, left, height, width) = self.stage, box
+        rows, columns = stage.rows, stage.columns
+        is_changed = rows.filter or columns.filter or stage.color or stage.padding
+        if is_changed or stage.transpose or filter in OVERSHOOTING or self.content != "pixels":
+            return self.crop(*box).resize(*size, filter, antialias)
+        _check_crop((rows.count, columns.count), top, left, height, width)
+        rows = rows.crop(top, height).resize(size[0], filter, antialias)
+        columns = columns.crop(left, width).resize(size[1], filter, antialias)
+        return self._with(stage.with_axes(rows, columns, None))
 
     def resize_moving(
         self, boxes: Sequence[Box], height: int, width: int, filter: Filter, antialias: bool
@@ -299,6 +308,14 @@ class Plan(NamedTuple):
 
 
 _plan = maker(Plan)
+
+
+def _check_crop(size: tuple[int, int], top: int, left: int, height: int, width: int) -> None:
+    if not (0 <= top < top + height <= size[0] and 0 <= left < left + width <= size[1]):
+        raise ValueError(
+            f"a crop of {height}x{width} at ({top}, {left}) does not fit in "
+            f"{size[0]}x{size[1]} pixels"
+        )
 
 
 def _without_overshoot(stage: Stage, filter: Filter) -> Stage:

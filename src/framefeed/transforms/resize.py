@@ -120,12 +120,12 @@ class RandomResizedCrop(Transform):
         self.shift = bool(shift)
 
     def extend(self, plan: Plan, draws: Draws) -> Plan:
-        (height, width), (rows, columns) = plan.stage.size, self.size
+        height, width = plan.stage.size
         box = self.draw_box(height, width, draws)
         if self.shift and (frames := plan.frames or 1) > 1:
             boxes = _glide(box, self.draw_box(height, width, draws), frames)
-            return plan.resize_moving(boxes, rows, columns, self.interpolation, self.antialias)
-        return plan.crop(*box).resize(rows, columns, self.interpolation, self.antialias)
+            return plan.resize_moving(boxes, *self.size, self.interpolation, self.antialias)
+        return plan.resize_crop(box, self.size, self.interpolation, self.antialias)
 
     def draw_box(self, height: int, width: int, draws: Draws) -> Box:
         """The top, left, height and width of a crop from a picture of this size."""

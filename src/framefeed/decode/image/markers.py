@@ -12,15 +12,13 @@ from framefeed.memory import Bytes
 from framefeed.records import maker
 
 _START_OF_IMAGE, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
-_BASELINE, _PROGRESSIVE = 0xC0, 0xC2  # and between them, baseline with more tables
-_FIRST_RESTART = 0xD0
-_END = 0xD9
-_SCAN = 0xDA
-_RESTART_INTERVAL = 0xDD
-_EXIF = 0xE1
-_HAVE_LENGTHS = frozenset([*range(_BASELINE, _FIRST_RESTART), *range(_SCAN, 0xFF)])
+_BASELINE, _PROGRESSIVE = 0xFFC0, 0xFFC2  # and between them, baseline with more tables
+_SCAN, _RESTART_INTERVAL, _EXIF = 0xFFDA, 0xFFDD, 0xFFE1
+_FIRST_RESTART, _END = 0xD0, 0xD9  # second bytes
+# The other markers that have a length.
+_SKIPPED = {*range(0xFFC3, 0xFFD0), *range(0xFFDB, 0xFFFF)} - {_RESTART_INTERVAL, _EXIF}
 
-_SEGMENT = struct.Struct(">BBH").unpack_from
+_SEGMENT = struct.Struct(">HH").unpack_from
 _FRAME = struct.Struct(">BHHB").unpack_from
 _FACTORS = struct.Struct("7xB2xB2xB").unpack_from
 _NUMBER = struct.Struct(">H")
@@ -47,25 +45,29 @@ def parse(data: Bytes) -> Layout | None:
     """The layout of a Huffman-coded, 8-bit JPEG of one or three components, else None."""
     if data[:2] != _START_OF_IMAGE:
         return None
-    position, frame, interval, tags = 2, 0, 0, b""
+    position, frame, interval, tags, progressive = 2, 0, 0, b"", False
     try:
         while True:
-            prefix, marker, length = _SEGMENT(data, position)
-            if prefix != 0xFF or marker not in _HAVE_LENGTHS or length < 2:
+            marker, length = _SEGMENT(data, position)
+            if length < 2:
                 return None
-            fields, position = position + 4, position + 2 + length
+            position += 2 + length
+            if marker in _SKIPPED:
+                continue
+            fields = position - length + 2
             if marker == _SCAN:
                 break
             if _BASELINE <= marker <= _PROGRESSIVE:
-                frame = fields
+                frame, progressive = fields, marker == _PROGRESSIVE
             elif marker == _RESTART_INTERVAL:
                 (interval,) = _NUMBER.unpack_from(data, fields)
-            elif marker == _EXIF and not tags and data[fields : fields + 6] == exif.PREFIX:
+            elif marker != _EXIF:
+                return None
+            elif not tags and data[fields : fields + 6] == exif.PREFIX:
                 tags = bytes(data[fields:position])
         depth, height, width, components = _FRAME(data, frame)
         if not (frame and depth == 8 and height and width and components in (1, 3)):
             return None
-        progressive = data[frame - 3] == _PROGRESSIVE
         if interval and (progressive or data[fields] != components):
             interval = 0
         unit = _coded_unit(_FACTORS(data, frame)) if components == 3 else (8, 8)
