@@ -122,8 +122,8 @@ def test_a_bad_option_is_refused_at_construction():
 
 def test_a_dataset_yields_rgb_and_its_flow_from_one_decode(tmp_path, monkeypatch):
     path = write_video(tmp_path / "pan.mp4", list(panning(*[(3, -1)] * 7)), height=96, width=128)
-    reads, read = [], VideoSource.read
-    monkeypatch.setattr(VideoSource, "read", lambda *given: reads.append(read(*given)))
+    reads, decode = [], VideoSource.decode
+    monkeypatch.setattr(VideoSource, "decode", lambda *given: reads.append(decode(*given)))
     views = T.Branch({"rgb": T.Identity(), "flow": T.OpticalFlow()})
     transform = T.Compose([T.RandomCrop(80), T.RandomHorizontalFlip(1), views])
     (batch,) = ff.Loader(ff.VideoDataset([path], ff.RandomClip(4), transform), seed=0)
