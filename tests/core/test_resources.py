@@ -1,14 +1,18 @@
+import gc
 import importlib
 import signal
 import sys
 import threading
 import time
+import weakref
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
 
+import framefeed as ff
+import framefeed.transforms as T
 from framefeed import limits, memory, threads
 from framefeed.kernels import jit
 from framefeed.threads import parallel_map, thread_count
@@ -115,3 +119,14 @@ def test_threads_keep_to_a_containers_quota(quota, cores, tmp_path, monkeypatch)
     monkeypatch.setattr(threads, "_QUOTA_FILE", tmp_path / "cpu.max")
     monkeypatch.setattr(threads, "permitted_cores", lambda: 64)
     assert thread_count() == cores
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_batchs_memory_is_free_again_with_no_garbage_collection(threads):
+    items = [np.zeros((300, 300, 3), np.uint8)] * 4
+    gc.disable()
+    try:
+        lease = weakref.ref(ff.apply(T.Resize(200), items, threads=threads).base)
+        assert lease() is None
+    finally:
+        gc.enable()

@@ -68,15 +68,22 @@ def apply(
     backend = gpu.backend() if gpu else None
     batch = Batch(len(items), backend) if collate == "stack" else None
 
-    def finish(planned: dict[int, Any]) -> list[Any]:
+    def attempt(planned: dict[int, Any]) -> list[Any]:
         try:
             return evaluate([*planned.values()], batch.slot([*planned]) if batch else None, backend)
         except Exception as error:
             if len(planned) == 1:
                 _blame(error, *planned)
-            else:  # The item that fails again by itself is the one to name.
+            raise
+
+    # A closure that called itself would keep the batch's memory until the garbage is collected.
+    def finish(planned: dict[int, Any]) -> list[Any]:
+        try:
+            return attempt(planned)
+        except Exception:
+            if len(planned) > 1:  # The item that fails again by itself is the one to name.
                 for position, value in planned.items():
-                    finish({position: value})
+                    attempt({position: value})
             raise
 
     def run(positions: range) -> list[Any]:
