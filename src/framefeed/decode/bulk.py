@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import types
 
+from framefeed import memory
 from framefeed.ceilings import limits
 from framefeed.decode.files import File
 from framefeed.decode.stores import OPEN_FLAGS
@@ -34,32 +35,34 @@ def read_some(files: Sequence[File]) -> list[Bytes]:
         names = os.fsencode("\0".join(paths) + "\0")
     except UnicodeError:
         names = b""
-    are_valid = names.count(0) == len(files)  # or else one has a name that no file can have
-    room = min(_MOST_BYTES, limits.output_bytes)
-    if not (are_valid and (arrays := _read_some(names, np.array([starts, sizes]), room))):
+    if names.count(0) != len(files):  # One has a name that no file can have.
         return [files[0].read()]
-    contents = zip(arrays, files, strict=False)
-    return [array.data if array.size else file.read() for array, file in contents]
+    room = memory.empty((min(_MOST_BYTES, limits.output_bytes),), np.uint8)
+    ends = _read_some(names, np.array([starts, sizes]), room).tolist()
+    return [
+        room[start:end].data if start < end else file.read()
+        for file, start, end in zip(files, [0, *ends], ends or [0], strict=False)
+    ]
 
 
-@kernel(types.Bytes(types.uint8, 1, "C"), types.int64[:, ::1], types.int64)
-def _read_some(names: bytes, spans: np.ndarray, room: int) -> list[np.ndarray]:
-    """An array for each file that there is room for, which is empty if anything has failed."""
-    octets = np.frombuffer(names, np.uint8)
-    arrays, at = [], 0
-    for file in range(spans.shape[1]):
-        descriptor = _open(simd.address(simd.advance(octets, at)), _FLAGS)
-        size = spans[1, file] if spans[1, file] >= 0 else _lseek(descriptor, 0, os.SEEK_END)
-        if size <= room:
-            array = np.empty(max(size, 0), np.uint8)
-            count = _pread(descriptor, array.ctypes.data, len(array), spans[0, file])
-            arrays.append(array if count == size else array[:0])
+@kernel(types.Bytes(types.uint8, 1, "C"), types.int64[:, ::1], types.uint8[::1])
+def _read_some(names: bytes, spans: np.ndarray, room: np.ndarray) -> np.ndarray:
+    """Lay files end to end while they fit, and say where each ends. One that fails is empty."""
+    octets, ends = np.frombuffer(names, np.uint8), np.empty(spans.shape[1], np.int64)
+    name = end = 0
+    for file in range(len(ends)):
+        descriptor = _open(simd.address(simd.advance(octets, name)), _FLAGS)
+        start, size = spans[0, file], spans[1, file]
+        size = size if size >= 0 else _lseek(descriptor, 0, os.SEEK_END)
+        fits, place = size <= len(room) - end, simd.address(simd.advance(room, end))
+        if fits and size > 0 and _pread(descriptor, place, size, start) == size:
+            end += size
         if descriptor >= 0:
             _close(descriptor)
-        room -= max(size, 0)
-        if room < 0:
-            break
-        while octets[at]:
-            at += 1
-        at += 1
-    return arrays
+        if not fits:
+            return ends[:file]
+        ends[file] = end
+        while octets[name]:
+            name += 1
+        name += 1
+    return ends
