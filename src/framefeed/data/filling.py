@@ -62,6 +62,7 @@ class Filling:
         self._start = step * job.batch_size
         self.missing = min(job.batch_size, len(job.order) - self._start)
         self.is_ready = False
+        self.loaded = self._sound = 0  # samples, with and without those that stand in for others
         self._batch = Batch(self.missing, job.gpu) if job.stacks else None
         self._samples: dict[int, Any] = {}
         self._errors: dict[int, Exception] = {}
@@ -78,14 +79,11 @@ class Filling:
     def fail(self, position: int, error: Exception) -> None:
         self._errors[position] = error
 
-    @property
-    def loaded(self) -> int:
-        return len(self._samples)
-
     def finish(self) -> None:
         """Collate what has been loaded, and send it on its way if it is for a GPU."""
-        job = self._job
-        if not (samples := [self._samples[position] for position in sorted(self._samples)]):
+        job, loaded, self._samples = self._job, self._samples, {}  # to be freed on this thread
+        self.loaded, self._sound = len(loaded), len(loaded.keys() - self._errors.keys())
+        if not (samples := [loaded[position] for position in sorted(loaded)]):
             return
         try:
             if job.gpu:
@@ -103,7 +101,7 @@ class Filling:
 
     def report(self, rate: FailureRate, failures: dict[int, Failure]) -> None:
         """Raise the batch's first error, or else log each and add it to `failures`."""
-        rate.succeeded(len(self._samples.keys() - self._errors.keys()))
+        rate.succeeded(self._sound)
         for position, error in sorted(self._errors.items()):
             index = self._job.order.item(position)
             if not self._job.skips:
