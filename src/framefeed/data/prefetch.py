@@ -149,7 +149,7 @@ class Prefetcher:
                 self._has_use_for_all.notify_all()
                 return None
             # The last runs shrink, so that the threads end together.
-            share = 2 * (len(self._job.order) - self._unclaimed) // (3 * len(self._workers))
+            share = 2 * (len(self._job.order) - self._unclaimed) // (3 * len(self._workers) - 1)
             length = min(self._run_length, share)
             run = self._job.run_at(self._unclaimed, max(length, 1))
             self._unclaimed = run.stop

@@ -15,7 +15,7 @@ import numpy as np
 from framefeed.arrays import Array
 from framefeed.dtypes import Dtype
 from framefeed.execute.overlap import Overlaps
-from framefeed.execute.photos import Photo, draw_photos, is_one_job, is_photo, photo_job
+from framefeed.execute.photos import Photo, draw_photos, is_one_job, photo_job
 from framefeed.execute.stages import as_displayed, draw, draw_at_once, picture_of, target_of
 from framefeed.picture import Decoded, Need, Picture, Source
 from framefeed.plan.job import Backend, Job
@@ -48,8 +48,13 @@ class Graph:
     def write(self, stage: Stage, pixels: Array) -> None:
         """Have `run` fill a (T, C, H, W) array with the result of a stage."""
         node = stage.input
-        on_cpu = type(pixels) is np.ndarray
-        if type(node) is Step and node.operation.in_place and on_cpu and _only_copies(stage, node):
+        is_new = id(node) not in self._photos and id(node) not in self._levels[0]
+        if is_new and node.header.frames is None and is_one_job(stage, pixels):
+            if type(node) is Decoded:
+                self._jobs.append(photo_job(self._backend, stage, node.picture, pixels))
+            else:
+                self._photos[id(node)] = stage, pixels
+        elif type(node) is Step and _works_in_place(stage, node, pixels):
             self.write(node.input, pixels)
             self._last_touches.append((node.operation, pixels))
         else:
@@ -62,15 +67,8 @@ class Graph:
             self._jobs += jobs
         elif type(node) is Step and _only_copies(stage, node) and _is_planar(backend, pixels):
             self._write_step(node, pixels)
-        elif type(node) is Decoded and is_one_job(stage, pixels):
-            self._jobs.append(photo_job(backend, stage, node.picture, pixels))
-        elif is_photo(stage, pixels) and not self._is_read(node):
-            self._photos[id(node)] = stage, pixels
         else:
             self._write_on_arrival(stage, pixels)
-
-    def _is_read(self, source: Node) -> bool:
-        return id(source) in self._photos or id(source) in self._levels[0]
 
     def _write_on_arrival(self, stage: Stage, pixels: Array) -> None:
         backend = self._backend
@@ -243,6 +241,10 @@ def _only_copies(stage: Stage, step: Step) -> bool:
     """Whether a stage leaves the result of a framewise operation as it is."""
     every_frame = stage.frames == range(step.header.frames or 0)
     return step.operation.framewise and every_frame and stage.keeps_pixels
+
+
+def _works_in_place(stage: Stage, step: Step, pixels: Array) -> bool:
+    return step.operation.in_place and type(pixels) is np.ndarray and _only_copies(stage, step)
 
 
 def _is_planar(backend: Backend, pixels: Array) -> bool:

@@ -26,11 +26,6 @@ _MOST_PIXELS = 1 << 21  # A larger photo is worth the threads that a job by itse
 _AFTER_AXES = slice(Stage._fields.index("columns") + 1, None)  # colour, transpose, dtype and so on
 
 
-def is_photo(stage: Stage, pixels: object) -> bool:
-    """Whether a stage reads a still image, and is one job."""
-    return stage.input.header.frames is None and is_one_job(stage, pixels)
-
-
 def is_one_job(stage: Stage, pixels: object) -> bool:
     """Whether a stage over an image is a single job on the CPU, and more than a copy."""
     does_work = bool(stage.rows.filter or stage.columns.filter or stage.color)
