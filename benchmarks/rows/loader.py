@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,7 @@ VIDEO = "kinetics_340x256_a.mp4"
 
 @row("scaling")
 def scaling(bench: Bench) -> Iterator[Figure]:
+    bench = replace(bench, rounds=3 * bench.rounds)  # Which thread ends last moves a round by 10%.
     for name, epoch in _epochs(bench):
         ratio = _ratio(bench, epoch(1), epoch(2))
         yield Figure(f"{name}, two threads over one", ratio, "x", at_least=1.85)
