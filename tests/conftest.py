@@ -1,10 +1,12 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["FRAMEFEED_INDEX_CACHE"] = ""  # Keeps video indexes out of the home folder.
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
 
 # The first example of a test may compile a kernel, so examples have no deadline.
 settings.register_profile(

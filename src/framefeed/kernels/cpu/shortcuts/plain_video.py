@@ -117,10 +117,8 @@ def _to_floats(
     streams = uncached and not (target.address | edges) % CACHE_LINE
     pairs = np.frombuffer(frames, np.int64)
     for at in range(0, len(pairs), 2):
-        own, corner = (
-            _frame_of(planes, pairs[at]),
-            target.address + pairs[at + 1] * target.frame_stride,
-        )
+        own = _frame_of(planes, pairs[at])
+        corner = target.address + pairs[at + 1] * target.frame_stride
         for y in range(height):
             lines = _lines(own, window, top + y, 0, scratch)
             outlet = corner + y * target.row_stride, target.channel_stride, streams
@@ -146,10 +144,8 @@ def _to_bytes(
     scratch = np.empty(2 * (width + _STEP), np.int16)
     pairs = np.frombuffer(frames, np.int64)
     for at in range(0, len(pairs), 2):
-        own, corner = (
-            _frame_of(planes, pairs[at]),
-            target.address + pairs[at + 1] * target.frame_stride,
-        )
+        own = _frame_of(planes, pairs[at])
+        corner = target.address + pairs[at + 1] * target.frame_stride
         for y in range(height):
             lines = _lines(own, window, top + y, 128, scratch)
             _mix_bytes(lines, width, weights, target, corner + y * target.row_stride)
