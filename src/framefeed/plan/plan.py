@@ -52,8 +52,7 @@ class Plan(NamedTuple):
             numbers = frames.tolist() if hasattr(frames, "tolist") else frames
             clip = not isinstance(numbers, int)
             stage = stage._replace(frames=[numbers] if isinstance(numbers, int) else numbers)
-        if clip:
-            limits.check_request(len(stage.frames))
+        limits.check_request(len(stage.frames))
         plan = _plan((stage, arrays.resolve_layout(layout, output, clip), output, "pixels"))
         if header.pixel_aspect != 1:
             plan = plan.resize(header.height, max(round(header.width * header.pixel_aspect), 1))

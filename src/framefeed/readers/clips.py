@@ -15,7 +15,7 @@ from framefeed.plan.nodes import Stage, Step
 from framefeed.plan.plan import Plan
 from framefeed.readers.samplers import ClipSampler, RandomClip, Sampler, TooShortError, clip_count
 from framefeed.readers.samples import Sample, Samples
-from framefeed.transforms.base import AnyTransform, plan_sample
+from framefeed.transforms.base import AnyTransform, sample_planner
 
 # A clip's frames, the draws for its transform, and what else its sample holds.
 Request = tuple[np.ndarray, Draws, Mapping[str, Any]]
@@ -56,7 +56,7 @@ def plan_clips(
     layout: str | None,
 ) -> Generator[Sample, None, None]:
     """Yield a planned sample for each request. Evaluated in turn, they decode each frame once."""
-    last_use = None
+    plan_sample, last_use = sample_planner(transform, "video"), None
     if len(requests) > 1:
         last_use = np.zeros(len(source.index), np.int32)
         for position, (frames, _, _) in enumerate(requests):
@@ -66,7 +66,7 @@ def plan_clips(
             source.expect(last_use > position)
         plan = Plan.of(source, frames, output, layout)
         sample = {"video": plan, **_times(source, frames, output), **extras}
-        planned = plan_sample(transform, sample, "video", draws)
+        planned = plan_sample(dict(sample), draws)
         if type(planned) is dict and (kept := _frames_kept(planned.get("video"), plan)):
             times = _times(source, kept, output).items()
             planned |= {key: value for key, value in times if planned.get(key) is sample[key]}

@@ -178,12 +178,6 @@ def sample_planner(
     return plan_entry
 
 
-def plan_sample(
-    transform: AnyTransform | None, sample: dict[str, Any], key: str, draws: Draws
-) -> Any:
-    return sample_planner(transform, key)(dict(sample), draws)
-
-
 def lift(value: Any, layout: str | None = None) -> Any:
     """A caller's image, clip, sample or list with plans in place of its pixels."""
     if hasattr(value, "ndim"):

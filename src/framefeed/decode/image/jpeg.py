@@ -24,7 +24,6 @@ _DAMAGED = ("premature end of data segment", "bad Huffman code", "instead of RST
 _MOST_PIXELS_PER_BYTE = 2048
 # Narrower chroma is interpolated from its neighbours, which the outermost columns of a part lack.
 _SPARE_COLUMNS = 3
-_SLIGHT_SHRINK = 4  # Below it, `reduction_for` gives 1 and need not be asked.
 _QUARTERED_UNIT = 32  # the side of a coded unit whose chroma has a quarter of the resolution
 
 # A JPEG, the reduced rows that have been cut from its top, its channels, and the region to decode.
@@ -76,8 +75,8 @@ class Jpeg:
         data = self.data
         if not markers.has_end(data, scan):  # Stopping above the cut, libjpeg would not notice.
             raise MediaError(self.name, "the JPEG is cut short")
-        top, bottom, left, right, shrink = need
-        reduction = 1 if shrink < _SLIGHT_SHRINK else reduction_for(need)
+        top, bottom, left, right, _ = need
+        reduction = reduction_for(need)
         rows_cut = 0
         if restart_interval:
             margin = 2 * reduction - 1  # for chroma, and for reduced rows that lie across the edge
@@ -130,6 +129,8 @@ def _raise_if_damaged(name: str, complaint: str) -> None:
 
 def reduction_for(need: Need) -> int:
     """The most that the decoder may shrink by, for a mean error under one level after resizing."""
+    if need.shrink < 4:
+        return 1
     output_side = min(need.bottom - need.top, need.right - need.left) / need.shrink
     if output_side < 8:
         return 1

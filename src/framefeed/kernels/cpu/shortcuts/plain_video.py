@@ -33,6 +33,7 @@ _LUMA_SCALE, _CHROMA_SCALE = 128, 256  # which fill 16 bits with a sample
 _SCALING = [Code.SCALE, HEAD + 6, 3, 3, -np.inf, np.inf]  # the head of that instruction
 _PLANES = types.UniTuple(types.NamedUniTuple(types.int64, len(Plane._fields), Plane), 3)
 _FRAMES = types.Bytes(types.uint8, 1, "C")
+_PAIR_BYTES = 16  # in those: a frame of the picture and its place in the target, as int64
 _WINDOW = types.UniTuple(types.int64, 4)
 _TARGET = types.NamedUniTuple(types.int64, len(Target._fields), Target)
 
@@ -115,10 +116,8 @@ def _to_floats(
     scratch = np.empty(2 * (width + _STEP), np.int16)
     edges = target.frame_stride | target.row_stride | target.channel_stride | 4 * width
     streams = uncached and not (target.address | edges) % CACHE_LINE
-    pairs = np.frombuffer(frames, np.int64)
-    for at in range(0, len(pairs), 2):
-        own = _frame_of(planes, pairs[at])
-        corner = target.address + pairs[at + 1] * target.frame_stride
+    for pair in range(len(frames) // _PAIR_BYTES):
+        own, corner = _ends_of(planes, target, frames, pair)
         for y in range(height):
             lines = _lines(own, window, top + y, 0, scratch)
             outlet = corner + y * target.row_stride, target.channel_stride, streams
@@ -142,10 +141,8 @@ def _to_bytes(
 ) -> None:
     top, height, _, width = window
     scratch = np.empty(2 * (width + _STEP), np.int16)
-    pairs = np.frombuffer(frames, np.int64)
-    for at in range(0, len(pairs), 2):
-        own = _frame_of(planes, pairs[at])
-        corner = target.address + pairs[at + 1] * target.frame_stride
+    for pair in range(len(frames) // _PAIR_BYTES):
+        own, corner = _ends_of(planes, target, frames, pair)
         for y in range(height):
             lines = _lines(own, window, top + y, 128, scratch)
             _mix_bytes(lines, width, weights, target, corner + y * target.row_stride)
@@ -173,13 +170,16 @@ def _mix_bytes(lines: Lines, width: int, weights: Weights, target: Target, addre
 
 
 @inline
-def _frame_of(planes: Planes, frame: int) -> Planes:
-    y, u, v = planes
-    return (
+def _ends_of(planes: Planes, target: Target, frames: bytes, pair: int) -> tuple[Planes, int]:
+    """For one of a job's pairs of frames, the planes to read and the address to write to."""
+    (y, u, v), numbers = planes, np.frombuffer(frames, np.int64)
+    frame, place = numbers[2 * pair], numbers[2 * pair + 1]
+    own = (
         Plane(start_of(y, frame), *y[1:]),
         Plane(start_of(u, frame), *u[1:]),
         Plane(start_of(v, frame), *v[1:]),
     )
+    return own, target.address + place * target.frame_stride
 
 
 @inline
